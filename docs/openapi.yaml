@@ -533,6 +533,7 @@ paths:
       operationId: hosts
       summary: What each host's records show, and what its agent last said of itself
       parameters:
+        - $ref: "#/components/parameters/metric"
         - $ref: "#/components/parameters/where"
         - $ref: "#/components/parameters/from"
         - $ref: "#/components/parameters/to"

@@ -1,21 +1,11 @@
 #include "proto/granularity.h"
 
-#include "proto/base/text.h"
-
 static const char *const names[] = {"raw",  "minute", "hour", "day",
                                     "week", "month",  "year", "auto"};
 
 const char *granularity_name(enum granularity granularity)
 {
     return names[granularity];
-}
-
-bool granularity_parse(const char *text, enum granularity *granularity)
-{
-    int found = text_find(text, names, GRANULARITY_COUNT);
-    if (found >= 0)
-        *granularity = (enum granularity)found;
-    return found >= 0;
 }
 
 enum granularity granularity_for_span(int64_t span_ms)

@@ -22,7 +22,6 @@ struct bucket {
 };
 
 const char *granularity_name(enum granularity);
-bool granularity_parse(const char *text, enum granularity *);
 /* What `auto` means for a range of this length. */
 enum granularity granularity_for_span(int64_t span_ms);
 /* A raw bucket is one millisecond. Requires time_ms >= 0, and a granularity other than auto. */

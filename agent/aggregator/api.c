@@ -93,6 +93,11 @@ bool call_refuse(struct call *call, int status, const char *format, ...)
     return false;
 }
 
+bool route_writes(const struct route *route)
+{
+    return !text_equal(route->method, "GET");
+}
+
 static bool path_matches(const char *pattern, const char *path, const char **operand)
 {
     if (pattern[0] != '/') {
@@ -156,8 +161,7 @@ static bool answer_as_csv(struct call *call, struct error *err)
 static bool answer_question(struct call *call, struct error *err)
 {
     size_t format = 0;
-    if (call->route->tabulate &&
-        !call_choice(call, "format", PARAMETERS("json", "csv"), &format, err))
+    if (call->route->tabulate && !call_choice(call, "format", TEXTS("json", "csv"), &format, err))
         return false;
     if (format == 1)
         return answer_as_csv(call, err);

@@ -4,6 +4,7 @@
 
 #include "agent/analysis/config.h"
 #include "agent/output/table.h"
+#include "proto/base/text.h"
 #include "storage/view.h"
 
 #include <stdatomic.h>
@@ -73,12 +74,16 @@ enum body_kind {
     BODY_IN_FILE,
 };
 
-/* A route is one file that defines its row, and one line in routes.c. */
+/* routes.h lists them. */
 struct route {
     const char *method, *path; /* under API_PREFIX unless it starts with "/"; may end in "*" */
-    bool needs_admin; /* otherwise a route with a body needs write, and one without needs read */
-    const char *const *parameters; /* NULL-terminated; any other is an error */
-    bool filtered;                 /* also takes where, from, to, tainted and probes */
+    bool needs_admin;          /* otherwise GET needs the scope read, and any other method write */
+
+    /* What it takes; any other parameter is an error. */
+    const char *const *parameters; /* TEXTS() of those that are given once */
+    const char *const *lists;      /* and of those that may be repeated */
+    bool filtered;                 /* those of call_filter() */
+    bool paged;                    /* "limit" and "after" */
     enum body_kind body;
     uint64_t max_body_bytes; /* for BODY_IN_MEMORY */
 
@@ -89,6 +94,10 @@ struct route {
     void (*tabulate)(const struct value *answer, struct table *);
     bool lists_series; /* its table is tabulate_series() of "series", so long CSV can be streamed */
 };
+
+bool route_writes(const struct route *);
+/* Every parameter that it takes but the "format" of a table. NULL-terminated. */
+const char *const *route_parameters(const struct route *, struct arena *);
 
 /* Sets the route and operand, or fails the call. */
 bool call_route(struct call *, const char *method, const char *path);

@@ -52,8 +52,5 @@ void contest_emit_sides(struct emitter *e, struct arena *arena, const struct con
 {
     emit_side(e, arena, "base", &contest->sides[SIDE_BASE], &contest->records[SIDE_BASE]);
     emit_side(e, arena, "new", &contest->sides[SIDE_NEW], &contest->records[SIDE_NEW]);
-    emit_list(e, "ignored");
-    for (size_t i = 0; i < contest->ignored.count; i++)
-        emit_text(e, NULL, contest->ignored.items[i]);
-    emit_end(e);
+    emit_texts(e, "ignored", contest->ignored.items, contest->ignored.count);
 }

@@ -4,9 +4,7 @@
 #include "agent/aggregator/api.h"
 #include "agent/analysis/gather/contest.h"
 
-#define CONTEST_PARAMETERS "base", "new", "metric", "ignore", "threshold"
-
-/* Fills in a zeroed contest from those parameters and the filters. */
+/* Fills in a zeroed contest from "base", "new", "ignore", "threshold" and the filters. */
 bool contest_read(struct call *, struct contest *, struct error *);
 /* Writes "base", "new" and "ignored". */
 void contest_emit_sides(struct emitter *, struct arena *, const struct contest *);

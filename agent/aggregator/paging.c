@@ -2,19 +2,28 @@
 
 #include "agent/aggregator/parameters.h"
 #include "proto/base/number.h"
-#include "proto/base/text.h"
 
 enum {
     DEFAULT_ROWS = 10000,
     MAX_ROWS = 100000,
 };
 
+const char *page_start(const struct call *call)
+{
+    const char *after = call_text(call, "after");
+    return after && *after ? after : NULL;
+}
+
+bool page_refuse_start(struct error *err)
+{
+    return error_set(err, ERROR_INPUT, "after: expected the \"next\" of an earlier answer");
+}
+
 bool page_read(const struct call *call, struct page *page, struct error *err)
 {
-    bool whole = text_equal(call_text(call, "format"), "csv");
-    *page = (struct page){.limit = whole ? INT32_MAX : DEFAULT_ROWS};
-    if (!call_count(call, "after", INT32_MAX, &page->offset, err))
-        return error_set(err, ERROR_INPUT, "after: expected the \"next\" of an earlier answer");
+    *page = (struct page){.limit = call_wants_csv(call) ? INT32_MAX : DEFAULT_ROWS};
+    if (page_start(call) && !call_count(call, "after", INT32_MAX, &page->offset, err))
+        return page_refuse_start(err);
     return call_count(call, "limit", MAX_ROWS, &page->limit, err);
 }
 

@@ -1,13 +1,10 @@
 #include "agent/aggregator/parameters.h"
 
-#include "agent/aggregator/routes.h"
 #include "proto/base/number.h"
 #include "proto/base/text.h"
 
-static const char *const filter_parameters[] = {"where", "from", "to", "tainted", "probes", NULL};
-static const char *const repeatable[] = {"where",   "within",   "keys",  "runs",  "ignore",
-                                         "verdict", "group_by", "stats", "label", "label_column",
-                                         "include", "pattern",  "cause", NULL};
+static const char *const filter_parameters[] = {"metric",  "where",  "from", "to",
+                                                "tainted", "probes", NULL};
 
 static bool is_listed(const char *const *list, const char *text)
 {
@@ -17,10 +14,35 @@ static bool is_listed(const char *const *list, const char *text)
     return false;
 }
 
-static void add_listed(struct buffer *out, const char *const *list)
+static size_t count_listed(const char *const *list)
 {
-    for (; list && *list; list++)
-        buffer_printf(out, "%s%s", out->length ? ", " : "", *list);
+    size_t count = 0;
+    while (list && list[count])
+        count++;
+    return count;
+}
+
+/* Passes over those that are NULL. */
+static const char *join_names(struct arena *arena, const char *const *names, size_t count)
+{
+    const char *joined = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (names[i])
+            joined = joined ? arena_printf(arena, "%s, %s", joined, names[i]) : names[i];
+    return joined;
+}
+
+const char *const *route_parameters(const struct route *route, struct arena *arena)
+{
+    const char *const *parts[] = {route->parameters, route->lists,
+                                  route->filtered ? filter_parameters : NULL,
+                                  route->paged ? TEXTS("limit", "after") : NULL};
+    ARRAY(const char *) names = {0};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        for (const char *const *name = parts[i]; name && *name; name++)
+            *arena_push(arena, &names) = *name;
+    *arena_push(arena, &names) = NULL;
+    return names.items;
 }
 
 void call_add_parameter(struct call *call, const char *key, const char *value)
@@ -30,30 +52,26 @@ void call_add_parameter(struct call *call, const char *key, const char *value)
             (struct label){arena_text(&call->arena, key), arena_text(&call->arena, value)};
 }
 
-static bool refuse_unknown(struct call *call, const char *key)
+static bool refuse_unknown(struct call *call, const char *key, const char *const *known)
 {
-    const struct route *route = call->route;
-    struct buffer known = {0};
-    add_listed(&known, route->parameters);
-    add_listed(&known, route->filtered ? filter_parameters : NULL);
-    add_listed(&known, route->tabulate ? PARAMETERS("format") : NULL);
-    call_refuse(call, 400, "unknown parameter \"%.100s\"; this route takes %s", key,
-                known.length ? known.data : "none");
-    buffer_free(&known);
-    return false;
+    const char *parts[] = {join_names(&call->arena, known, count_listed(known)),
+                           call->route->tabulate ? "format" : NULL};
+    const char *taken = join_names(&call->arena, parts, COUNT_OF(parts));
+    return call_refuse(call, 400, "unknown parameter \"%.100s\"; this route takes %s", key,
+                       taken ? taken : "none");
 }
 
 bool call_check_parameters(struct call *call)
 {
     const struct route *route = call->route;
+    const char *const *known = route_parameters(route, &call->arena);
     for (size_t i = 0; i < call->parameters.count; i++) {
         const struct label *parameter = &call->parameters.items[i];
         const char *key = parameter->key;
-        if (!is_listed(route->parameters, key) &&
-            !(route->filtered && is_listed(filter_parameters, key)) &&
-            !(route->tabulate && text_equal(key, "format")))
-            return refuse_unknown(call, key);
-        if (!is_listed(repeatable, key) && call_text(call, key) != parameter->value)
+        if (!is_listed(known, key) && !(route->tabulate && text_equal(key, "format")))
+            return refuse_unknown(call, key, known);
+        bool may_repeat = is_listed(route->lists, key) || text_equal(key, "where");
+        if (!may_repeat && call_text(call, key) != parameter->value)
             return call_refuse(call, 400, "%s: given more than once", key);
     }
     return true;
@@ -97,24 +115,39 @@ const char *const *call_list(struct call *call, const char *key)
     return list.items;
 }
 
-bool call_choice(const struct call *call, const char *key, const char *const *choices,
-                 size_t *choice, struct error *err)
+bool call_choice(struct call *call, const char *key, const char *const *choices, size_t *choice,
+                 struct error *err)
 {
     const char *text = call_text(call, key);
-    for (size_t i = 0; text && choices[i]; i++) {
-        if (text_equal(choices[i], text)) {
-            *choice = i;
-            return true;
-        }
-    }
     if (!text)
         return true;
-    struct buffer known = {0};
-    add_listed(&known, choices);
-    (void)error_set(err, ERROR_INPUT, "%s: expected one of %s, not \"%.100s\"", key, known.data,
-                    text);
-    buffer_free(&known);
-    return false;
+    size_t count = count_listed(choices);
+    int found = text_find(text, choices, count);
+    if (found < 0)
+        return error_set(err, ERROR_INPUT, "%s: expected one of %s, not \"%.100s\"", key,
+                         join_names(&call->arena, choices, count), text);
+    *choice = (size_t)found;
+    return true;
+}
+
+bool call_choices(struct call *call, const char *key, const char *const *names, size_t count,
+                  unsigned *bits, struct error *err)
+{
+    unsigned given = 0;
+    for (const char *const *text = call_list(call, key); text && *text; text++) {
+        int found = text_find(*text, names, count);
+        if (found < 0)
+            return error_set(err, ERROR_INPUT, "%s: expected some of %s, not \"%.100s\"", key,
+                             join_names(&call->arena, names, count), *text);
+        given |= 1U << found;
+    }
+    *bits = given ? given : *bits;
+    return true;
+}
+
+bool call_wants_csv(const struct call *call)
+{
+    return text_equal(call_text(call, "format"), "csv");
 }
 
 bool call_count(const struct call *call, const char *key, size_t max, size_t *count,
@@ -147,13 +180,15 @@ bool call_time(struct call *call, const char *key, bool is_end, int64_t *time_ms
                      key, call_text(call, key));
 }
 
-bool call_granularity(const struct call *call, enum granularity *granularity, struct error *err)
+bool call_granularity(struct call *call, enum granularity *granularity, struct error *err)
 {
-    const char *text = call_text(call, "granularity");
-    *granularity = GRANULARITY_AUTO;
-    return !text || granularity_parse(text, granularity) ||
-           error_set(err, ERROR_INPUT, "granularity: expected %s, not \"%.100s\"",
-                     GRANULARITY_CHOICES, text);
+    const char *names[GRANULARITY_COUNT + 1] = {0};
+    for (enum granularity each = 0; each < GRANULARITY_COUNT; each++)
+        names[each] = granularity_name(each);
+    size_t choice = GRANULARITY_AUTO;
+    bool ok = call_choice(call, "granularity", names, &choice, err);
+    *granularity = (enum granularity)choice;
+    return ok;
 }
 
 static bool read_range(struct call *call, struct filter *filter, struct error *err)
@@ -178,12 +213,14 @@ bool call_filter(struct call *call, bool with_probes, struct filter *filter, str
 {
     *filter = FILTER_ALL;
     filter->metric = call_text(call, "metric");
+    if (filter->metric && !*filter->metric)
+        return error_set(err, ERROR_INPUT, "metric: expected a metric's name, not \"\"");
     filter->shapes = call->api->analysis.shapes;
     for (const char *const *where = call_texts(call, "where"); where && *where; where++)
         if (!filter_add_where(&call->arena, filter, *where, err))
             return error_prefix(err, "where");
 
-    const char *const *choices = PARAMETERS("include", "exclude");
+    const char *const *choices = TEXTS("include", "exclude");
     size_t without_tainted = 0;
     size_t without_probes =
         !with_probes && !filter_condition(filter, "run") && !filter_condition(filter, "run.kind");

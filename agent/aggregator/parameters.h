@@ -12,12 +12,16 @@ const char *const *call_texts(struct call *, const char *key);
 const char *const *call_list(struct call *, const char *key);
 
 /* These leave the result as it is if the parameter was not given. */
-bool call_choice(const struct call *, const char *key, const char *const *choices, size_t *choice,
+bool call_choice(struct call *, const char *key, const char *const *choices, size_t *choice,
                  struct error *);
+/* Of a list: a bit for each position among `names`, some of which may be NULL. */
+bool call_choices(struct call *, const char *key, const char *const *names, size_t count,
+                  unsigned *bits, struct error *);
 bool call_count(const struct call *, const char *key, size_t max, size_t *count, struct error *);
 bool call_time(struct call *, const char *key, bool is_end, int64_t *time_ms, struct error *);
 /* Auto if it was not given. */
-bool call_granularity(const struct call *, enum granularity *, struct error *);
+bool call_granularity(struct call *, enum granularity *, struct error *);
+bool call_wants_csv(const struct call *);
 
 /* From metric, where, from, to, tainted and probes. Probes are left out unless `with_probes` is
  * set, `probes=include` is given, or the filter names a run or a kind of run. */

@@ -16,15 +16,11 @@ static struct inspection begin_inspection(struct call *call, struct view *view)
 
 static bool list_alerts(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
-    unsigned kinds = 0;
-    for (const char *const *name = call_list(call, "kind"); name && *name; name++)
-        if (!alert_kinds_add(&kinds, *name))
-            return error_set(err, ERROR_INPUT,
-                             "kind: expected " ALERT_KIND_CHOICES ", not \"%.100s\"", *name);
+    unsigned kinds = ALL_ALERT_KINDS;
     struct page page;
     struct inspection inspection = begin_inspection(call, view);
-    if (!page_read(call, &page, err) ||
-        !inspection_run(&inspection, kinds ? kinds : ALL_ALERT_KINDS, true, err))
+    if (!call_choices(call, "kind", alert_kind_names, ALERT_KIND_COUNT, &kinds, err) ||
+        !page_read(call, &page, err) || !inspection_run(&inspection, kinds, true, err))
         return false;
     emit_list(e, "alerts");
     for (size_t i = page.offset; i < page_end(page, inspection.found.all.count); i++)
@@ -37,13 +33,14 @@ static bool list_alerts(struct call *call, struct view *view, struct emitter *e,
 static void tabulate_alerts(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "alerts"),
-                  PARAMETERS("kind", "id", "date", "acknowledged.date", "muted.until", "text"));
+                  TEXTS("kind", "id", "date", "acknowledged.date", "muted.until", "text"));
 }
 
 const struct route route_alerts = {
     .method = "GET",
     .path = "alerts",
-    .parameters = PARAMETERS("kind", "limit", "after"),
+    .lists = TEXTS("kind"),
+    .paged = true,
     .ask = list_alerts,
     .tabulate = tabulate_alerts,
 };
@@ -80,9 +77,8 @@ static bool list_webhooks(struct call *call, struct view *view, struct emitter *
 
 static void tabulate_webhooks(const struct value *answer, struct table *table)
 {
-    tabulate_rows(
-        table, value_get(answer, "webhooks"),
-        PARAMETERS("name", "format", "waiting", "next_digest", "last_sent", "last_error"));
+    tabulate_rows(table, value_get(answer, "webhooks"),
+                  TEXTS("name", "format", "waiting", "next_digest", "last_sent", "last_error"));
 }
 
 const struct route route_webhooks = {
@@ -128,7 +124,7 @@ static bool test_webhooks(struct call *call, struct error *err)
 const struct route route_webhooks_test = {
     .method = "POST",
     .path = "webhooks/test",
-    .parameters = PARAMETERS("webhook"),
+    .parameters = TEXTS("webhook"),
     .needs_admin = true,
     .act = test_webhooks,
 };
@@ -177,6 +173,6 @@ static bool preview_digest(struct call *call, struct view *view, struct emitter 
 const struct route route_digest = {
     .method = "GET",
     .path = "digest",
-    .parameters = PARAMETERS("webhook"),
+    .parameters = TEXTS("webhook"),
     .ask = preview_digest,
 };

@@ -94,7 +94,7 @@ static bool take_batches(struct call *call, struct error *err)
 const struct route route_batches = {
     .method = "POST",
     .path = "batches",
-    .parameters = PARAMETERS("receipt"),
+    .parameters = TEXTS("receipt"),
     .body = BODY_IN_MEMORY,
     .max_body_bytes = WIRE_MAX_BYTES,
     .act = take_batches,

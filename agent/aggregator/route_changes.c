@@ -25,39 +25,20 @@ struct listing {
     struct arena scratch;
 };
 
-static bool read_bits(struct call *call, const char *key, const char *const *names, size_t count,
-                      const char *choices, unsigned *bits, struct error *err)
-{
-    const char *const *list = call_list(call, key);
-    *bits = list && *list ? 0 : ~0U;
-    for (; list && *list; list++) {
-        int found = text_find(*list, names, count);
-        if (found < 0)
-            return error_set(err, ERROR_INPUT, "%s: expected some of %s, not \"%.100s\"", key,
-                             choices, *list);
-        *bits |= 1U << found;
-    }
-    return true;
-}
-
 static bool read_choices(struct call *call, struct listing *listing, struct error *err)
 {
-    const char *verdicts[VERDICT_COUNT] = {0}, *causes[CAUSE_COUNT];
+    const char *verdicts[VERDICT_COUNT] = {0};
     static const enum verdict possible[] = {VERDICT_REGRESSED, VERDICT_IMPROVED, VERDICT_CHANGED,
                                             VERDICT_INCONCLUSIVE};
     for (size_t i = 0; i < COUNT_OF(possible); i++)
         verdicts[possible[i]] = verdict_name(possible[i]);
-    for (enum cause cause = 0; cause < CAUSE_COUNT; cause++)
-        causes[cause] = cause_name(cause);
+    listing->verdicts = listing->causes = ~0U;
     listing->confirmed = listing->undone = EITHER;
     return page_read(call, &listing->page, err) &&
-           read_bits(call, "verdict", verdicts, VERDICT_COUNT,
-                     "regressed, improved, changed and inconclusive", &listing->verdicts, err) &&
-           read_bits(call, "cause", causes, CAUSE_COUNT,
-                     "commit, environment, throttling, device and unknown", &listing->causes,
-                     err) &&
-           call_choice(call, "confirmed", PARAMETERS("false", "true"), &listing->confirmed, err) &&
-           call_choice(call, "status", PARAMETERS("open", "undone"), &listing->undone, err);
+           call_choices(call, "verdict", verdicts, VERDICT_COUNT, &listing->verdicts, err) &&
+           call_choices(call, "cause", cause_names, CAUSE_COUNT, &listing->causes, err) &&
+           call_choice(call, "confirmed", TEXTS("false", "true"), &listing->confirmed, err) &&
+           call_choice(call, "status", TEXTS("open", "undone"), &listing->undone, err);
 }
 
 static bool gather(struct call *call, struct view *view, struct listing *listing, struct error *err)
@@ -170,14 +151,6 @@ static void list_changes(struct emitter *e, struct listing *listing)
     }
 }
 
-static void emit_texts(struct emitter *e, const char *key, const char *const *texts, size_t count)
-{
-    emit_list(e, key);
-    for (size_t i = 0; i < count; i++)
-        emit_text(e, NULL, texts[i]);
-    emit_end(e);
-}
-
 static void emit_sizes(struct emitter *e, const struct incident *incident)
 {
     const struct change *typical = incident_typical_change(incident);
@@ -263,26 +236,26 @@ static void tabulate_changes(const struct value *answer, struct table *table)
     const struct value *rows = value_get(answer, "changes");
     tabulate_label_columns(table, rows);
     tabulate_rows(table, rows,
-                  PARAMETERS("metric", "unit", "date", "before", "after", "change_pct",
-                             "commit_before", "commit_after", "verdict", "confirmed", "status",
-                             "cause", "incident", "evidence"));
+                  TEXTS("metric", "unit", "date", "before", "after", "change_pct", "commit_before",
+                        "commit_after", "verdict", "confirmed", "status", "cause", "incident",
+                        "evidence"));
 }
 
 static void tabulate_incidents(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "incidents"),
-                  PARAMETERS("id", "date", "cause", "verdict", "confirmed", "status", "series",
-                             "change_pct", "worst_pct", "commit_before", "commit_after", "title",
-                             "evidence", "acknowledged.date", "muted.until"));
+                  TEXTS("id", "date", "cause", "verdict", "confirmed", "status", "series",
+                        "change_pct", "worst_pct", "commit_before", "commit_after", "title",
+                        "evidence", "acknowledged.date", "muted.until"));
 }
-
-#define LISTING_PARAMETERS "metric", "verdict", "cause", "confirmed", "status", "limit", "after"
 
 const struct route route_changes = {
     .method = "GET",
     .path = "changes",
-    .parameters = PARAMETERS(LISTING_PARAMETERS, "incident"),
+    .parameters = TEXTS("confirmed", "status", "incident"),
+    .lists = TEXTS("verdict", "cause"),
     .filtered = true,
+    .paged = true,
     .ask = ask_changes,
     .tabulate = tabulate_changes,
 };
@@ -290,8 +263,10 @@ const struct route route_changes = {
 const struct route route_incidents = {
     .method = "GET",
     .path = "incidents",
-    .parameters = PARAMETERS(LISTING_PARAMETERS, "id"),
+    .parameters = TEXTS("confirmed", "status", "id"),
+    .lists = TEXTS("verdict", "cause"),
     .filtered = true,
+    .paged = true,
     .ask = ask_incidents,
     .tabulate = tabulate_incidents,
 };

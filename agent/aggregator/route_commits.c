@@ -98,15 +98,15 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
 static void tabulate(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "commits"),
-                  PARAMETERS("branch", "commit", "commit_time", "first_date", "last_date",
-                             "records", "failures", "tainted"));
+                  TEXTS("branch", "commit", "commit_time", "first_date", "last_date", "records",
+                        "failures", "tainted"));
 }
 
 const struct route route_commits = {
     .method = "GET",
     .path = "commits",
-    .parameters = PARAMETERS("metric", "limit", "after"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

@@ -21,20 +21,6 @@ struct ranked_row {
     double size; /* of the change; 0 where it does not order the rows */
 };
 
-/* A bit for each verdict. */
-static bool read_verdicts(struct call *call, unsigned *wanted, struct error *err)
-{
-    const char *const *names = call_list(call, "verdict");
-    *wanted = names && *names ? 0 : ~0U;
-    for (enum verdict verdict; names && *names; names++) {
-        if (!verdict_parse(*names, &verdict))
-            return error_set(err, ERROR_INPUT, "verdict: expected some of %s, not \"%.100s\"",
-                             VERDICT_CHOICES, *names);
-        *wanted |= 1U << verdict;
-    }
-    return true;
-}
-
 static int compare_sizes(const void *a, const void *b)
 {
     const struct ranked_row *x = a, *y = b;
@@ -173,9 +159,9 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
 {
     struct contest contest = {0};
     struct page page;
-    unsigned wanted;
+    unsigned wanted = ~0U;
     bool ok = contest_read(call, &contest, err) && page_read(call, &page, err) &&
-              read_verdicts(call, &wanted, err) &&
+              call_choices(call, "verdict", verdict_names, VERDICT_COUNT, &wanted, err) &&
               contest_gather(view, &call->arena, &contest, err) &&
               contest_weigh_noise(view, &call->arena, &contest, err);
     if (ok)
@@ -189,17 +175,18 @@ static void tabulate(const struct value *answer, struct table *table)
     const struct value *rows = value_get(answer, "rows");
     tabulate_label_columns(table, rows);
     tabulate_rows(table, rows,
-                  PARAMETERS("metric", "unit", "base", "new", "change_pct", "verdict", "noise_pct",
-                             "matched", "base_clock_mhz.min", "base_clock_mhz.max",
-                             "new_clock_mhz.min", "new_clock_mhz.max", "base_status", "new_status",
-                             "new_reason"));
+                  TEXTS("metric", "unit", "base", "new", "change_pct", "verdict", "noise_pct",
+                        "matched", "base_clock_mhz.min", "base_clock_mhz.max", "new_clock_mhz.min",
+                        "new_clock_mhz.max", "base_status", "new_status", "new_reason"));
 }
 
 const struct route route_compare = {
     .method = "GET",
     .path = "compare",
-    .parameters = PARAMETERS(CONTEST_PARAMETERS, "verdict", "limit", "after"),
+    .parameters = TEXTS("base", "new", "threshold"),
+    .lists = TEXTS("ignore", "verdict"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

@@ -1,5 +1,6 @@
 #include "agent/aggregator/parameters.h"
 #include "agent/aggregator/routes.h"
+#include "agent/alerts/inspection.h"
 
 /* Finds what there is to delete, so that a mistyped name is an error and not a success. */
 static bool survey(struct call *call, const struct deletion *deletion, size_t *records,
@@ -49,8 +50,7 @@ static bool delete_records(struct call *call, struct error *err)
 const struct route route_deletions = {
     .method = "POST",
     .path = "deletions",
-    .parameters = PARAMETERS("run", "host"),
+    .parameters = TEXTS("run", "host"),
     .needs_admin = true,
-    .body = BODY_IN_MEMORY,
     .act = delete_records,
 };

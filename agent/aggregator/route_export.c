@@ -98,7 +98,7 @@ static bool begin_export(struct call *call, struct error *err)
     struct export_state *state = arena_new(&call->arena, 1, sizeof *state);
     struct cursor after = {0};
     size_t format = EXPORT_JSONL;
-    if (!call_choice(call, "format", PARAMETERS("jsonl", "csv", "msgpack"), &format, err) ||
+    if (!call_choice(call, "format", TEXTS("jsonl", "csv", "msgpack"), &format, err) ||
         !call_filter(call, true, &state->filter, err) || !read_cursor(call, &after, err))
         return false;
     state->store = call->api->store;
@@ -134,7 +134,7 @@ static bool begin_export(struct call *call, struct error *err)
 const struct route route_export = {
     .method = "GET",
     .path = "export",
-    .parameters = PARAMETERS("format", "after", "metric"),
+    .parameters = TEXTS("format", "after"),
     .filtered = true,
     .act = begin_export,
 };

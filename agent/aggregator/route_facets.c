@@ -149,7 +149,7 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
 {
     struct facet_query query;
     struct facets facets;
-    size_t limit = text_equal(call_text(call, "format"), "csv") ? SIZE_MAX : DEFAULT_VALUES;
+    size_t limit = call_wants_csv(call) ? SIZE_MAX : DEFAULT_VALUES;
     if (!read_query(call, &query, err) || !call_count(call, "limit", MAX_VALUES, &limit, err) ||
         !facets_gather(view, &query, &call->arena, &facets, err))
         return false;
@@ -185,7 +185,8 @@ static void tabulate(const struct value *answer, struct table *table)
 const struct route route_facets = {
     .method = "GET",
     .path = "facets",
-    .parameters = PARAMETERS("metric", "keys", "within", "limit"),
+    .parameters = TEXTS("limit"),
+    .lists = TEXTS("keys", "within"),
     .filtered = true,
     .ask = ask,
     .tabulate = tabulate,

@@ -4,6 +4,7 @@
 #include "agent/aggregator/receipt.h"
 #include "agent/aggregator/routes.h"
 #include "agent/aggregator/tabulate.h"
+#include "agent/alerts/inspection.h"
 #include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/record_json.h"
@@ -64,7 +65,7 @@ static void add_heartbeats(struct fleet *fleet, const struct filter *filter,
                            const struct value *notes)
 {
     const struct condition *by_name = filter_condition(filter, "host");
-    bool only_by_name = filter->conditions.count == (by_name ? 1 : 0);
+    bool only_by_name = !filter->metric && filter->conditions.count == (by_name ? 1 : 0);
     value_each (note, notes) {
         size_t position;
         if (hash_map_get(&fleet->positions, hash_text(note->key), &position) ||
@@ -129,8 +130,8 @@ static bool list_hosts(struct call *call, struct view *view, struct emitter *e, 
 static void tabulate_hosts(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "hosts"),
-                  PARAMETERS("host", "hardware", "environment.driver", "last_seen", "last_record",
-                             "records", "agent.replication.backlog"));
+                  TEXTS("host", "hardware", "environment.driver", "last_seen", "last_record",
+                        "records", "agent.replication.backlog"));
 }
 
 const struct route route_hosts = {
@@ -165,7 +166,7 @@ static bool take_heartbeat(struct call *call, struct error *err)
 const struct route route_heartbeat = {
     .method = "POST",
     .path = "hosts",
-    .parameters = PARAMETERS("receipt"),
+    .parameters = TEXTS("receipt"),
     .body = BODY_IN_MEMORY,
     .max_body_bytes = 1024 * 1024,
     .act = take_heartbeat,

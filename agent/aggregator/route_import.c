@@ -76,8 +76,8 @@ static bool read_format(struct call *call, struct read_options *options, struct 
 {
     const char *name = call_text(call, "name");
     size_t order = SIZE_MAX, mark = SIZE_MAX; /* so that one more is "unknown" */
-    if (!call_choice(call, "date_order", PARAMETERS("dmy", "mdy"), &order, err) ||
-        !call_choice(call, "decimal", PARAMETERS("point", "comma"), &mark, err))
+    if (!call_choice(call, "date_order", TEXTS("dmy", "mdy"), &order, err) ||
+        !call_choice(call, "decimal", TEXTS("point", "comma"), &mark, err))
         return false;
     *options = (struct read_options){.name = name ? name : "body",
                                      .format = call_text(call, "format"),
@@ -133,9 +133,9 @@ static bool import(struct call *call, struct error *err)
 const struct route route_import = {
     .method = "POST",
     .path = "import",
-    .parameters = PARAMETERS("format", "name", "host", "hardware", "suite", "branch", "commit",
-                             "date", "label", "time_column", "host_column", "label_column",
-                             "pattern", "date_order", "decimal"),
+    .parameters = TEXTS("format", "name", "host", "hardware", "suite", "branch", "commit", "date",
+                        "time_column", "host_column", "date_order", "decimal"),
+    .lists = TEXTS("label", "label_column", "pattern"),
     .body = BODY_IN_FILE,
     .act = import,
 };

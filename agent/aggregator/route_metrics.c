@@ -41,14 +41,14 @@ static void tabulate(const struct value *answer, struct table *table)
 {
     tabulate_rows(
         table, value_get(answer, "metrics"),
-        PARAMETERS("name", "unit", "direction", "series", "points", "first_date", "last_date"));
+        TEXTS("name", "unit", "direction", "series", "points", "first_date", "last_date"));
 }
 
 const struct route route_metrics = {
     .method = "GET",
     .path = "metrics",
-    .parameters = PARAMETERS("metric", "limit", "after"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

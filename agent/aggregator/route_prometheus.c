@@ -11,6 +11,7 @@
 enum {
     DEFAULT_SAMPLES = 10000,
     MAX_SAMPLES = 200000,
+    RESULTS_BIT = 1, /* the first of section_names */
 };
 
 /* A member of the status, or of each of its suites. Dates become Unix seconds. */
@@ -93,40 +94,33 @@ static const char *const section_names[] = {"results", "devices", "alerts", "inc
 static bool (*const section_writers[])(struct section *, struct error *) = {
     expose_results, expose_devices, expose_alerts, expose_incidents};
 
-static bool read_sections(struct call *call, bool *wanted, struct error *err)
+static bool read_sections(struct call *call, unsigned *wanted, struct error *err)
 {
-    for (const char *const *name = call_list(call, "include"); name && *name; name++) {
-        int position = text_find(*name, section_names, COUNT_OF(section_names));
-        if (position < 0)
-            return error_set(err, ERROR_INPUT,
-                             "include: expected some of results, devices, alerts and incidents, "
-                             "not \"%.100s\"",
-                             *name);
-        wanted[position] = true;
-    }
+    if (!call_choices(call, "include", section_names, COUNT_OF(section_names), wanted, err))
+        return false;
     for (size_t i = 0; i < call->parameters.count; i++) {
         const char *key = call->parameters.items[i].key;
-        if (!wanted[0] && !text_equal(key, "include") && !text_equal(key, "limit"))
+        if (!(*wanted & RESULTS_BIT) && !text_equal(key, "include") && !text_equal(key, "limit"))
             return error_set(err, ERROR_INPUT, "%s: it applies only with include=results", key);
     }
     return true;
 }
 
-static bool add_sections(struct call *call, const bool *wanted, size_t limit, struct error *err)
+static bool add_sections(struct call *call, unsigned wanted, size_t limit, struct error *err)
 {
     struct view *view = view_open(call->api->store);
     struct section sections[COUNT_OF(section_names)];
     bool ok = true;
     for (size_t i = 0; i < COUNT_OF(sections); i++) {
         sections[i] = (struct section){call, view, &call->answer, limit};
-        ok = ok && (!wanted[i] || section_writers[i](&sections[i], err));
+        ok = ok && (!(wanted >> i & 1) || section_writers[i](&sections[i], err));
     }
     ok = ok && view_ok(view, err);
     view_close(view);
     exposition_heading(&call->answer, "omitted_samples", "gauge",
                        "Samples that a section has left out for its limit.");
     for (size_t i = 0; i < COUNT_OF(sections); i++)
-        if (wanted[i])
+        if (wanted >> i & 1)
             exposition_sample(&call->answer, "omitted_samples",
                               SAMPLE_LABELS({"section", section_names[i]}),
                               (double)sections[i].omitted);
@@ -151,11 +145,11 @@ static bool add_own_state(struct call *call, struct error *err)
 
 static bool expose(struct call *call, struct error *err)
 {
-    bool wanted[COUNT_OF(section_names)] = {0};
+    unsigned wanted = 0;
     size_t limit = DEFAULT_SAMPLES;
     call->status = 200;
     call->content_type = "text/plain; version=0.0.4; charset=utf-8";
-    return read_sections(call, wanted, err) &&
+    return read_sections(call, &wanted, err) &&
            call_count(call, "limit", MAX_SAMPLES, &limit, err) && add_own_state(call, err) &&
            (!call_text(call, "include") || add_sections(call, wanted, limit, err));
 }
@@ -163,7 +157,8 @@ static bool expose(struct call *call, struct error *err)
 const struct route route_prometheus = {
     .method = "GET",
     .path = "/metrics",
-    .parameters = PARAMETERS("include", "limit", "metric"),
+    .parameters = TEXTS("limit"),
+    .lists = TEXTS("include"),
     .filtered = true,
     .act = expose,
 };

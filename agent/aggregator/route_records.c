@@ -124,7 +124,7 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
 const struct route route_records = {
     .method = "GET",
     .path = "records",
-    .parameters = PARAMETERS("metric", "limit", "after"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
 };

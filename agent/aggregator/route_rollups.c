@@ -51,7 +51,7 @@ static bool read_question(struct call *call, struct question *question, struct e
     if (!call_granularity(call, &query->granularity, err) ||
         !call_filter(call, false, &query->filter, err))
         return false;
-    if (!query->filter.metric || !*query->filter.metric)
+    if (!query->filter.metric)
         return error_set(err, ERROR_INPUT, "metric: name the metric to roll up");
     return read_stats(call, question, err);
 }
@@ -182,7 +182,8 @@ static void tabulate(const struct value *answer, struct table *table)
 const struct route route_rollups = {
     .method = "GET",
     .path = "rollups",
-    .parameters = PARAMETERS("metric", "group_by", "granularity", "stats"),
+    .parameters = TEXTS("granularity"),
+    .lists = TEXTS("group_by", "stats"),
     .filtered = true,
     .ask = ask,
     .tabulate = tabulate,

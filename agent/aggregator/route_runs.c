@@ -1,4 +1,5 @@
 /* The list of runs, and one run with its records. */
+#include "agent/aggregator/paging.h"
 #include "agent/aggregator/parameters.h"
 #include "agent/aggregator/routes.h"
 #include "agent/aggregator/tabulate.h"
@@ -71,7 +72,7 @@ static void emit_summary(struct emitter *e, const struct run_summary *run,
 /* A page ends at "START:ID" of its last run. */
 static bool read_page_start(struct call *call, struct run_query *query, struct error *err)
 {
-    char *after = arena_text(&call->arena, call_text(call, "after"));
+    char *after = arena_text(&call->arena, page_start(call));
     if (!after)
         return true;
     char *colon = strchr(after, ':');
@@ -79,19 +80,23 @@ static bool read_page_start(struct call *call, struct run_query *query, struct e
         *colon = '\0';
         query->after_id = colon + 1;
     }
-    return (colon && number_parse_integer(after, &query->after_start_ms)) ||
-           error_set(err, ERROR_INPUT, "after: expected the \"next\" of an earlier answer");
+    return (colon && number_parse_integer(after, &query->after_start_ms)) || page_refuse_start(err);
 }
 
 static bool list_runs(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
-    struct run_query query = {.limit = DEFAULT_RUNS};
+    bool wants_all = call_wants_csv(call) && !call_text(call, "limit");
+    struct run_query query = {.limit = wants_all ? MAX_RUNS : DEFAULT_RUNS};
     if (!call_filter(call, true, &query.filter, err) || !read_page_start(call, &query, err) ||
         !call_count(call, "limit", MAX_RUNS, &query.limit, err))
         return false;
     query.filter.without_telemetry = true;
     struct run_list list;
-    bool ok = view_runs(view, &query, &list, err);
+    bool ok =
+        view_runs(view, &query, &list, err) &&
+        (!wants_all || !list.more ||
+         error_set(err, ERROR_LIMIT,
+                   "more than %d runs; give a limit, a shorter range or more filters", MAX_RUNS));
     struct arena scratch = {0};
     emit_list(e, "runs");
     for (size_t i = 0; ok && i < list.runs.count; i++) {
@@ -112,15 +117,15 @@ static bool list_runs(struct call *call, struct view *view, struct emitter *e, s
 static void tabulate_runs(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "runs"),
-                  PARAMETERS("date", "id", "kind", "host", "suite", "branch", "commit", "status",
-                             "counts.records", "counts.tainted", "outcome.reason"));
+                  TEXTS("date", "id", "kind", "host", "suite", "branch", "commit", "status",
+                        "counts.records", "counts.tainted", "outcome.reason"));
 }
 
 const struct route route_runs = {
     .method = "GET",
     .path = "runs",
-    .parameters = PARAMETERS("metric", "limit", "after"),
     .filtered = true,
+    .paged = true,
     .ask = list_runs,
     .tabulate = tabulate_runs,
 };
@@ -166,6 +171,6 @@ static bool show_run(struct call *call, struct view *view, struct emitter *e, st
 const struct route route_run = {
     .method = "GET",
     .path = "runs/*",
-    .parameters = PARAMETERS("limit"),
+    .parameters = TEXTS("limit"),
     .ask = show_run,
 };

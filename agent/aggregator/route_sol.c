@@ -261,15 +261,16 @@ static void tabulate(const struct value *answer, struct table *table)
     const struct value *rows = value_get(answer, "rows");
     tabulate_label_columns(table, rows);
     tabulate_rows(table, rows,
-                  PARAMETERS("metric", "unit", "value", "sol", "attainment", "held_mhz",
-                             "attainment_at_clock", "run", "tainted", "note"));
+                  TEXTS("metric", "unit", "value", "sol", "attainment", "held_mhz",
+                        "attainment_at_clock", "run", "tainted", "note"));
 }
 
 const struct route route_sol = {
     .method = "GET",
     .path = "sol",
-    .parameters = PARAMETERS("metric", "runs", "limit", "after"),
+    .lists = TEXTS("runs"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

@@ -32,7 +32,7 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
     size_t all = 0, stragglers = 0;
     standing_list standings = {0};
     if (!call_filter(call, false, &filter, err) || !page_read(call, &page, err) ||
-        !call_choice(call, "all", PARAMETERS("false", "true"), &all, err) ||
+        !call_choice(call, "all", TEXTS("false", "true"), &all, err) ||
         !stragglers_gather(view, &filter, &call->api->analysis, &call->arena, &standings, err))
         return false;
     while (stragglers < standings.count && standings.items[stragglers].straggler)
@@ -57,15 +57,16 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
 static void tabulate(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "stragglers"),
-                  PARAMETERS("host", "device", "hardware", "straggler", "slower_pct", "worst_pct",
-                             "series", "slower_series", "peers"));
+                  TEXTS("host", "device", "hardware", "straggler", "slower_pct", "worst_pct",
+                        "series", "slower_series", "peers"));
 }
 
 const struct route route_stragglers = {
     .method = "GET",
     .path = "stragglers",
-    .parameters = PARAMETERS("metric", "all", "limit", "after"),
+    .parameters = TEXTS("all"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

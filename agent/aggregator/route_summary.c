@@ -240,7 +240,7 @@ static void tabulate(const struct value *answer, struct table *table)
         return;
     }
     size_t label_columns = tabulate_label_columns(table, value_get(answer, "rows"));
-    tabulate_rows(table, NULL, PARAMETERS("figure", "base", "new", "unit", "text", "verdict"));
+    tabulate_rows(table, NULL, TEXTS("figure", "base", "new", "unit", "text", "verdict"));
     value_each (row, value_get(answer, "rows"))
         tabulate_figures(table, label_columns, row);
 }
@@ -248,8 +248,10 @@ static void tabulate(const struct value *answer, struct table *table)
 const struct route route_summary = {
     .method = "GET",
     .path = "summary",
-    .parameters = PARAMETERS(CONTEST_PARAMETERS, "group_by", "granularity", "limit", "after"),
+    .parameters = TEXTS("base", "new", "threshold", "granularity"),
+    .lists = TEXTS("ignore", "group_by"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

@@ -18,10 +18,7 @@ static double emit_point(struct emitter *e, const char *const keys[3],
     double value = point->bucket.count ? bucket_stat(&point->bucket, STAT_MEAN) : NAN;
     emit_number(e, keys[0], value);
     emit_time(e, keys[1], point->bucket.count ? point->bucket.last_ms : TIME_UNKNOWN);
-    emit_list(e, keys[2]);
-    for (size_t i = 0; i < point->commits.count; i++)
-        emit_text(e, NULL, point->commits.items[i]);
-    emit_end(e);
+    emit_texts(e, keys[2], point->commits.items, point->commits.count);
     return value;
 }
 
@@ -36,10 +33,9 @@ static void emit_trend(struct emitter *e, const struct analysis_config *config,
     emit_text(e, "unit", metric->unit);
     emit_text(e, "direction",
               direction_name(analysis_direction(config, metric->name, metric->direction)));
-    double latest =
-        emit_point(e, PARAMETERS("latest", "latest_date", "latest_commits"), &trend->latest);
-    double previous = emit_point(e, PARAMETERS("previous", "previous_date", "previous_commits"),
-                                 &trend->previous);
+    double latest = emit_point(e, TEXTS("latest", "latest_date", "latest_commits"), &trend->latest);
+    double previous =
+        emit_point(e, TEXTS("previous", "previous_date", "previous_commits"), &trend->previous);
     emit_number(e, "change_pct", change_pct(previous, latest));
     emit_bool(e, "tainted", trend->latest.bucket.tainted || trend->previous.bucket.tainted);
     emit_end(e);
@@ -79,15 +75,17 @@ static void tabulate(const struct value *answer, struct table *table)
     const struct value *rows = value_get(answer, "rows");
     tabulate_label_columns(table, rows);
     tabulate_rows(table, rows,
-                  PARAMETERS("metric", "unit", "latest", "previous", "change_pct", "latest_date",
-                             "previous_date", "latest_commits", "previous_commits", "tainted"));
+                  TEXTS("metric", "unit", "latest", "previous", "change_pct", "latest_date",
+                        "previous_date", "latest_commits", "previous_commits", "tainted"));
 }
 
 const struct route route_trends = {
     .method = "GET",
     .path = "trends",
-    .parameters = PARAMETERS("metric", "group_by", "granularity", "limit", "after"),
+    .parameters = TEXTS("granularity"),
+    .lists = TEXTS("group_by"),
     .filtered = true,
+    .paged = true,
     .ask = ask,
     .tabulate = tabulate,
 };

@@ -54,7 +54,7 @@ static bool list_mutes(struct call *call, struct view *view, struct emitter *e, 
 static void tabulate_mutes(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "mutes"),
-                  PARAMETERS("id", "where", "metric", "until", "by", "note"));
+                  TEXTS("id", "where", "metric", "until", "by", "note"));
 }
 
 const struct route route_mutes = {
@@ -146,8 +146,8 @@ static bool add_mute(struct call *call, struct error *err)
 const struct route route_mute = {
     .method = "POST",
     .path = "mutes",
-    .parameters = PARAMETERS("where", "metric", "until", "note"),
-    .body = BODY_IN_MEMORY,
+    .parameters = TEXTS("metric", "until", "note"),
+    .lists = TEXTS("where"),
     .act = add_mute,
 };
 
@@ -174,7 +174,6 @@ static bool remove_mute(struct call *call, struct error *err)
 const struct route route_unmute = {
     .method = "DELETE",
     .path = "mutes/*",
-    .body = BODY_IN_MEMORY,
     .act = remove_mute,
 };
 
@@ -222,8 +221,7 @@ static bool acknowledge(struct call *call, struct error *err)
 const struct route route_acknowledge = {
     .method = "POST",
     .path = "acknowledgements/*",
-    .parameters = PARAMETERS("note"),
-    .body = BODY_IN_MEMORY,
+    .parameters = TEXTS("note"),
     .act = acknowledge,
 };
 
@@ -240,6 +238,5 @@ static bool unacknowledge(struct call *call, struct error *err)
 const struct route route_unacknowledge = {
     .method = "DELETE",
     .path = "acknowledgements/*",
-    .body = BODY_IN_MEMORY,
     .act = unacknowledge,
 };

@@ -1,20 +1,47 @@
-/* Every route of the API. */
+/* Every route of the API. To add one, define `route_NAME` in route_NAME.c, give it a row here, and
+ * describe it in docs/openapi.yaml. */
 #pragma once
 
 #include "agent/aggregator/api.h"
 
-extern const struct route route_batches, route_import, route_rollups, route_export, route_runs,
-    route_records, route_run, route_hosts, route_heartbeat, route_status, route_facets,
-    route_trends, route_metrics, route_commits, route_compare, route_summary, route_sol,
-    route_deletions, route_prometheus;
-extern const struct route route_alerts, route_webhooks, route_webhooks_test, route_digest,
-    route_mutes, route_mute, route_unmute, route_acknowledge, route_unacknowledge;
-extern const struct route route_changes, route_incidents, route_stragglers;
+// clang-format off
+#define ROUTES(X) \
+    X(acknowledge) \
+    X(alerts) \
+    X(batches) \
+    X(changes) \
+    X(commits) \
+    X(compare) \
+    X(deletions) \
+    X(digest) \
+    X(export) \
+    X(facets) \
+    X(heartbeat) \
+    X(hosts) \
+    X(import) \
+    X(incidents) \
+    X(metrics) \
+    X(mute) \
+    X(mutes) \
+    X(prometheus) \
+    X(records) \
+    X(rollups) \
+    X(run) \
+    X(runs) \
+    X(sol) \
+    X(status) \
+    X(stragglers) \
+    X(summary) \
+    X(trends) \
+    X(unacknowledge) \
+    X(unmute) \
+    X(webhooks) \
+    X(webhooks_test)
+// clang-format on
 
-/* The notes that hold what each agent last said of itself. */
-#define HEARTBEAT_TOPIC "hosts"
+#define DECLARE_ROUTE(name) extern const struct route route_##name;
+ROUTES(DECLARE_ROUTE)
+#undef DECLARE_ROUTE
 
 /* NULL-terminated. */
 extern const struct route *const all_routes[];
-
-#define PARAMETERS(...) ((const char *const[]){__VA_ARGS__, NULL})

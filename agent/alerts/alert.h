@@ -13,7 +13,6 @@ enum alert_kind {
 
 #define ALERT_KIND_BIT(kind) (1U << (kind))
 #define ALL_ALERT_KINDS (ALERT_KIND_BIT(ALERT_KIND_COUNT) - 1)
-#define ALERT_KIND_CHOICES "incident, failing or overdue"
 
 extern const char *const alert_kind_names[ALERT_KIND_COUNT];
 

@@ -1,6 +1,5 @@
 #include "agent/alerts/inspection.h"
 
-#include "agent/aggregator/routes.h"
 #include "agent/daemon/presence.h"
 #include "proto/base/text.h"
 

@@ -5,6 +5,9 @@
 #include "agent/alerts/judge.h"
 #include "agent/alerts/triage.h"
 
+/* The notes that hold what each agent last said of itself: {received, status}, by host. */
+#define HEARTBEAT_TOPIC "hosts"
+
 /* What the daemon that watches a store leaves in it, so that whoever reads the store judges alike.
  */
 struct watch {

@@ -4,21 +4,21 @@
 
 #include <math.h>
 
-static const char *const names[] = {"now_failing", "regressed", "inconclusive",
-                                    "missing",     "changed",   "improved",
-                                    "fixed",       "added",     "unchanged"};
+const char *const verdict_names[VERDICT_COUNT] = {"now_failing", "regressed", "inconclusive",
+                                                  "missing",     "changed",   "improved",
+                                                  "fixed",       "added",     "unchanged"};
 
 /* From 0.2 to 0.21 is exactly 5%, though not in binary. */
 static const double rounding_pct = 1e-11;
 
 const char *verdict_name(enum verdict verdict)
 {
-    return names[verdict];
+    return verdict_names[verdict];
 }
 
 bool verdict_parse(const char *text, enum verdict *verdict)
 {
-    int found = text_find(text, names, VERDICT_COUNT);
+    int found = text_find(text, verdict_names, VERDICT_COUNT);
     if (found >= 0)
         *verdict = (enum verdict)found;
     return found >= 0;

@@ -20,6 +20,8 @@ enum verdict {
 #define VERDICT_CHOICES                                                                            \
     "now_failing, regressed, inconclusive, missing, changed, improved, fixed, added and unchanged"
 
+extern const char *const verdict_names[VERDICT_COUNT];
+
 const char *verdict_name(enum verdict);
 bool verdict_parse(const char *text, enum verdict *);
 

@@ -68,7 +68,7 @@ void changes_report(const struct value *answer, struct buffer *out)
     const char *shared = report_label_columns(&table, rows);
     size_t label_columns = table.headings.count;
     add_columns(&table,
-                PARAMETERS("metric", "date", "change", "verdict", "commits", "cause", "evidence"));
+                TEXTS("metric", "date", "change", "verdict", "commits", "cause", "evidence"));
     value_each (row, rows) {
         tabulate_label_cells(&table, label_columns, row);
         table_add_text(&table, text_in(row, "metric"));
@@ -131,8 +131,8 @@ void overdue_report(const struct value *answer, struct buffer *out)
 void stragglers_report(const struct value *answer, struct buffer *out)
 {
     struct table table = {0};
-    add_columns(&table, PARAMETERS("host", "device", "hardware", "slower", "worst", "straggler",
-                                   "evidence"));
+    add_columns(&table,
+                TEXTS("host", "device", "hardware", "slower", "worst", "straggler", "evidence"));
     value_each (row, value_get(answer, "stragglers")) {
         for (size_t i = 0; i < 3; i++)
             table_add_text(&table, text_in(row, table.headings.items[i]));

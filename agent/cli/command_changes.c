@@ -14,10 +14,10 @@ struct list_kind {
 };
 
 static const struct list_kind kinds[] = {
-    {&route_changes, changes_report, PARAMETERS("all"), "no series has 5 untainted results"},
-    {&route_incidents, incidents_report, PARAMETERS("all"), "no series has 5 untainted results"},
+    {&route_changes, changes_report, TEXTS("all"), "no series has 5 untainted results"},
+    {&route_incidents, incidents_report, TEXTS("all"), "no series has 5 untainted results"},
     {&route_stragglers, stragglers_report,
-     PARAMETERS("verdict", "cause", "status", "confirmed", "incident"),
+     TEXTS("verdict", "cause", "status", "confirmed", "incident"),
      "no two GPUs of one model have 5 results on the same commits"},
 };
 
@@ -42,7 +42,7 @@ static void take_settings(struct question *question)
 /* A host that sends nothing has no changes, which must not read as good news. */
 static void add_overdue(struct settings *settings, struct buffer *out)
 {
-    for (const char *const *flag = PARAMETERS("where", "to", "incident", "after"); *flag; flag++)
+    for (const char *const *flag = TEXTS("where", "to", "incident", "after"); *flag; flag++)
         if (settings_value(settings, *flag))
             return;
     struct error err;

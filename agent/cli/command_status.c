@@ -74,8 +74,8 @@ static bool print_status(struct question *question, struct error *err)
     print_daemon(arena, status);
     print_store(arena, value_get(status, "store"));
     print_replication(arena, status);
-    print_rows(value_get(status, "suites"), PARAMETERS("name", "schedule", "state", "next_run",
-                                                       "last_run.date", "last_run.status"));
+    print_rows(value_get(status, "suites"),
+               TEXTS("name", "schedule", "state", "next_run", "last_run.date", "last_run.status"));
     value_each (suite, value_get(status, "suites")) {
         const struct value *last_run = value_get(suite, "last_run");
         if (value_text(value_get(suite, "reason")))
@@ -84,7 +84,7 @@ static bool print_status(struct question *question, struct error *err)
             printf("%s: last run: %s\n", shown(arena, suite, "name"),
                    shown(arena, last_run, "reason"));
     }
-    print_rows(value_get(status, "devices"), PARAMETERS("vendor", "model", "id"));
+    print_rows(value_get(status, "devices"), TEXTS("vendor", "model", "id"));
     return true;
 }
 

@@ -91,7 +91,7 @@ static void list(struct tokens *tokens, bool as_json)
         value_write(answer, EMIT_JSON, &text);
         puts(buffer_text(&text));
     } else {
-        tabulate_rows(&table, rows, PARAMETERS("name", "scopes", "host", "created"));
+        tabulate_rows(&table, rows, TEXTS("name", "scopes", "host", "created"));
         table_print(&table, TABLE_TERMINAL);
     }
     table_free(&table);

@@ -17,11 +17,9 @@ static void take_setting(struct question *question, const char *parameter)
 
 void question_take_settings(struct question *question)
 {
-    static const char *const filters[] = {"where", "from", "to", "tainted", "probes"};
-    for (const char *const *name = question->route->parameters; name && *name; name++)
-        take_setting(question, *name);
-    for (size_t i = 0; question->route->filtered && i < COUNT_OF(filters); i++)
-        take_setting(question, filters[i]);
+    const char *const *names = route_parameters(question->route, &question->call.arena);
+    for (; *names; names++)
+        take_setting(question, *names);
 }
 
 static bool ask_server(struct question *question, const struct place *place, struct error *err)
@@ -32,7 +30,7 @@ static bool ask_server(struct question *question, const struct place *place, str
         .server = place->server,
         .credentials = place->credentials,
         .method = question->route->method,
-        .body = question->route->body == BODY_NONE ? NULL : &(struct buffer){.data = ""},
+        .body = route_writes(question->route) ? &(struct buffer){.data = ""} : NULL,
         .route = arena_printf(&call->arena, "%.*s%s", (int)strcspn(path, "*"), path,
                               question->operand ? question->operand : ""),
         .parameters = call->parameters.items,
@@ -69,7 +67,7 @@ static bool pour_answer(struct question *question, struct error *err)
 
 static bool ask_store(struct question *question, const char *data_dir, struct error *err)
 {
-    bool writes = question->route->body != BODY_NONE && store_exists(data_dir);
+    bool writes = route_writes(question->route) && store_exists(data_dir);
     struct api api = {.store = store_open(data_dir, writes ? STORE_CREATE : STORE_READ, err),
                       .analysis = analysis_config_from(question->settings),
                       .alerts = question->alerts};

@@ -52,9 +52,9 @@ static bool admit_bearer(const struct door *door, const char *authorization, str
         call_add_header(call, "WWW-Authenticate", "Bearer");
         return false;
     }
-    enum scope needed = call->route->needs_admin         ? SCOPE_ADMIN
-                        : call->route->body == BODY_NONE ? SCOPE_READ
-                                                         : SCOPE_WRITE;
+    enum scope needed = call->route->needs_admin    ? SCOPE_ADMIN
+                        : route_writes(call->route) ? SCOPE_WRITE
+                                                    : SCOPE_READ;
     if (!(token->scopes & (needed | SCOPE_ADMIN)))
         return call_refuse(call, 403, "the token \"%s\" lacks the scope \"%s\"", token->name,
                            scope_name(needed));

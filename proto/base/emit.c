@@ -230,6 +230,14 @@ void emit_number(struct emitter *e, const char *key, double number)
     }
 }
 
+void emit_texts(struct emitter *e, const char *key, const char *const *texts, size_t count)
+{
+    emit_list(e, key);
+    for (size_t i = 0; i < count; i++)
+        emit_text(e, NULL, texts[i]);
+    emit_end(e);
+}
+
 void emit_numbers(struct emitter *e, const char *key, const double *numbers, size_t count)
 {
     emit_list(e, key);

@@ -30,6 +30,7 @@ void emit_end(struct emitter *);
 void emit_text(struct emitter *, const char *key, const char *text);
 void emit_number(struct emitter *, const char *key, double number);
 void emit_numbers(struct emitter *, const char *key, const double *numbers, size_t count);
+void emit_texts(struct emitter *, const char *key, const char *const *texts, size_t count);
 void emit_value(struct emitter *, const char *key, const struct value *);
 void emit_integer(struct emitter *, const char *key, int64_t number);
 void emit_bool(struct emitter *, const char *key, bool truth);

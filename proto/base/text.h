@@ -4,6 +4,9 @@
 #include "proto/base/buffer.h"
 #include "proto/base/memory.h"
 
+/* A NULL-terminated list. */
+#define TEXTS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
 /* NULL equals only NULL. */
 static inline bool text_equal(const char *a, const char *b)
 {

@@ -4,7 +4,8 @@
 
 #include <math.h>
 
-static const char *const names[] = {"commit", "environment", "throttling", "device", "unknown"};
+const char *const cause_names[CAUSE_COUNT] = {"commit", "environment", "throttling", "device",
+                                              "unknown"};
 /* A change of these moves the clocks itself. */
 static const char *const clock_keys[] = {"power_limit_w", "vbios", "max_clock_mhz",
                                          "max_memory_clock_mhz"};
@@ -14,7 +15,7 @@ static const double merely_near = 0.02;
 
 const char *cause_name(enum cause cause)
 {
-    return names[cause];
+    return cause_names[cause];
 }
 
 static bool is_silent(struct tally tally)

@@ -15,6 +15,8 @@ enum cause {
     CAUSE_COUNT,
 };
 
+extern const char *const cause_names[CAUSE_COUNT];
+
 const char *cause_name(enum cause);
 
 enum {
