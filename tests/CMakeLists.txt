@@ -11,9 +11,7 @@ if(BENCHD_TESTS)
     set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/unit)
   endforeach()
   target_link_libraries(test_kernels PRIVATE benchd_kernels)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/standins/CMakeLists.txt)
-    add_subdirectory(standins)
-  endif()
+  add_subdirectory(standins)
 endif()
 
 # Without BENCHD_FUZZ the targets are only compiled, so that they keep building and get linted.
