@@ -11,10 +11,10 @@ import urllib.error
 import urllib.parse
 import urllib.request
 import uuid
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from harness import OPENER, Response, benchd, wait_for
+from loopback import LoopbackServer
 
 PASSWORD = "s3cret:/@ word"
 CONFIG = """<yandex>
@@ -81,8 +81,9 @@ class Client:
 
     def sql(self, statement, database="default"):
         """The rows of the answer, as lists of texts."""
+        body = statement.encode() if isinstance(statement, str) else statement
         try:
-            with OPENER.open(f"{self.url}/?database={database}", statement.encode(), 120) as answer:
+            with OPENER.open(f"{self.url}/?database={database}", body, 120) as answer:
                 return [line.split("\t") for line in answer.read().decode().splitlines()]
         except urllib.error.HTTPError as refusal:
             raise AssertionError(f"{statement}: {refusal.read().decode()}") from None
@@ -241,7 +242,7 @@ class Databases:
             self.server.drop(name)
 
 
-class Proxy:
+class Proxy(LoopbackServer):
     """A proxy before ClickHouse. It keeps each statement, and holds back the first one for which
     `holds` is true until `go` is set. It sends the next insert into each of `doubled` twice."""
 
@@ -249,43 +250,27 @@ class Proxy:
         self.statements, self.holds = [], lambda statement: False
         self.is_holding, self.go = threading.Event(), threading.Event()
         self.doubled = set()
-        proxy = self
+        self.behind = url
+        super().__init__()
 
-        class Handler(BaseHTTPRequestHandler):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"]))
-                query = urllib.parse.parse_qs(urllib.parse.urlsplit(self.path).query)
-                proxy.statements.append(query["query"][0] if "query" in query else body.decode())
-                if not proxy.is_holding.is_set() and proxy.holds(proxy.statements[-1]):
-                    proxy.is_holding.set()
-                    proxy.go.wait()
-                headers = {"Content-Type": self.headers["Content-Type"]}
-                request = urllib.request.Request(url + self.path, body, headers)
-                words = query.get("query", [""])[0].split()
-                if words[:1] == ["INSERT"] and words[2] in proxy.doubled:
-                    proxy.doubled.remove(words[2])
-                    OPENER.open(request).close()
-                try:
-                    answer = OPENER.open(request)
-                except urllib.error.HTTPError as refusal:
-                    answer = refusal
-                answer = Response(answer)
-                self.send_response(answer.status)
-                self.send_header("Content-Length", len(answer.body))
-                self.end_headers()
-                self.wfile.write(answer.body)
-
-            def log_message(self, *_):
-                pass
-
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
-
-    def __enter__(self):
-        threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
-        return self
+    def answer(self, path, headers, body):
+        query = urllib.parse.parse_qs(urllib.parse.urlsplit(path).query)
+        self.statements.append(query["query"][0] if "query" in query else body.decode())
+        if not self.is_holding.is_set() and self.holds(self.statements[-1]):
+            self.is_holding.set()
+            self.go.wait()
+        headers = {"Content-Type": headers["Content-Type"]}
+        request = urllib.request.Request(self.behind + path, body, headers)
+        words = query.get("query", [""])[0].split()
+        if words[:1] == ["INSERT"] and words[2] in self.doubled:
+            self.doubled.remove(words[2])
+            OPENER.open(request).close()
+        try:
+            reply = Response(OPENER.open(request))
+        except urllib.error.HTTPError as refusal:
+            reply = Response(refusal)
+        return reply.status, {}, reply.body
 
     def __exit__(self, *_):
         self.go.set()
-        self.server.shutdown()
-        self.server.server_close()
+        super().__exit__()

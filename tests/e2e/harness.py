@@ -82,6 +82,7 @@ class Daemon:
     def __init__(self, log_path, args, env=None):
         self.log_path, self.args, self.env = log_path, [str(arg) for arg in args], env
         self.process = self.url = None
+        self.headers = {}  # of every request
         log_path.touch()
 
     @property
@@ -143,7 +144,7 @@ class Daemon:
         request = urllib.request.Request(
             url + (f"?{query}" if query else ""),
             data=body.encode() if isinstance(body, str) else body,
-            headers=headers or {},
+            headers={**self.headers, **(headers or {})},
             method=method,
         )
         try:

@@ -2,12 +2,10 @@
 
 import json
 import shutil
-import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from harness import benchd, json_lines
+from loopback import LoopbackServer
 from results import result
 
 pytestmark = pytest.mark.both_stores
@@ -49,32 +47,25 @@ def test_a_replaced_server_starts_the_pull_again(aggregator, tmp_path):
     assert counts == (1, 1) and "started again from the beginning" in log
 
 
-@contextmanager
-def serve(body, cursor, asked):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_response(200)
-            self.send_header("Benchd-Cursor", cursor)
-            self.end_headers()
-            self.wfile.write(body.pop(0))
+class Replies(LoopbackServer):
+    def __init__(self, bodies, cursor):
+        super().__init__()
+        self.bodies, self.cursor, self.asked = bodies, cursor, []
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.02,)).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
+    def answer(self, path, headers, body):
+        self.asked.append(path)
+        return 200, {"Benchd-Cursor": self.cursor}, self.bodies.pop(0)
 
 
 def test_an_answer_that_is_cut_short_moves_no_cursor(aggregator, tmp_path):
     for number in (1, 2):
         aggregator.load([result(number, {"t": number})])
-    export, asked = aggregator.request("export", format="msgpack"), []
+    export = aggregator.request("export", format="msgpack")
     bodies = [export.body[:-3], export.body, b""]
-    with serve(bodies, export.headers["Benchd-Cursor"], asked) as url:
+    with Replies(bodies, export.headers["Benchd-Cursor"]) as server:
+        url = server.url
         done = benchd("pull", "--server", url, "--data", tmp_path / "mirror", status=1)
         assert "cut short" in done.stderr
         assert pull(url, tmp_path / "mirror")[0] == (1, 1)
         assert pull(url, tmp_path / "mirror")[0] == (0, 0)
-    assert ["after=" in path for path in asked] == [False, False, True]
+    assert ["after=" in path for path in server.asked] == [False, False, True]
