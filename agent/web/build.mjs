@@ -22,6 +22,7 @@ const { outputFiles } = await build({
   entryNames: '[name]-[hash]',
   assetNames: 'font-[hash]',
   loader: { '.woff2': 'file', '.svg': 'copy' },
+  inject: ['src/chart/intl.ts'],
   banner: { js: '/*! Includes Preact and uPlot under the MIT licence: see notices.txt. */' },
   target: ['es2022', 'chrome111', 'firefox115', 'safari16.4'],
   format: 'esm',

@@ -26,15 +26,17 @@ const CATALOG_KEYS = 'hardware,mode,quantization';
 interface View {
   name: string;
   title: string;
-  View: FunctionComponent<ViewProps>;
+  /** It asks its own questions without waiting for the catalog. */
+  View?: FunctionComponent;
+  WithCatalog?: FunctionComponent<ViewProps>;
   /** The tab that it belongs to, if it has none of its own. */
   under?: string;
   worksWithoutResults?: boolean;
 }
 
 const VIEWS: View[] = [
-  { name: 'overview', title: 'Overview', View: Overview },
-  { name: 'compare', title: 'Compare', View: Compare },
+  { name: 'overview', title: 'Overview', WithCatalog: Overview },
+  { name: 'compare', title: 'Compare', WithCatalog: Compare },
   { name: 'explore', title: 'Explore', View: Explore },
   { name: 'sol', title: 'Speed of light', View: SpeedOfLight },
   { name: 'runs', title: 'Runs', View: Runs },
@@ -73,11 +75,11 @@ function Header({ current }: { current: string | undefined }) {
   );
 }
 
-function Page({ view, catalog }: { view: View | undefined; catalog: Facets }) {
+function Page({ view, catalog }: { view: View | undefined; catalog: Facets | null }) {
   const params = query.use();
   const [fault, retry] = useErrorBoundary() as [Error | undefined, () => void];
   const translating = isHudLink(params);
-  useMend(translating ? translateHud(params, catalog) : undefined);
+  useMend(translating && catalog ? translateHud(params, catalog) : undefined);
   if (fault) return <Failure error={fault} retry={retry} />;
   if (translating) return null;
   if (!view)
@@ -89,12 +91,16 @@ function Page({ view, catalog }: { view: View | undefined; catalog: Facets }) {
         </Empty>
       </>
     );
-  if (!catalog.total && !view.worksWithoutResults) return <Welcome title={view.title} />;
+  if (catalog?.total === 0 && !view.worksWithoutResults) return <Welcome title={view.title} />;
+  if (view.View) return <view.View />;
   return (
-    <view.View
-      catalog={catalog}
-      newest={catalog.last_date ? Date.parse(catalog.last_date) : Date.now()}
-    />
+    view.WithCatalog &&
+    catalog && (
+      <view.WithCatalog
+        catalog={catalog}
+        newest={catalog.last_date ? Date.parse(catalog.last_date) : Date.now()}
+      />
+    )
   );
 }
 
@@ -120,7 +126,10 @@ function Content({ view }: { view: View | undefined }) {
   const catalog = useApi('facets', { keys: CATALOG_KEYS });
   useFollowing();
   return (
-    <Loaded answer={catalog} height={420}>
+    <Loaded
+      answer={{ ...catalog, data: catalog.data ?? (view?.View ? null : undefined) }}
+      height={420}
+    >
       {(data) => <Page key={view?.name} view={view} catalog={data} />}
     </Loaded>
   );

@@ -1,4 +1,4 @@
-import { useLayoutEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { encode, type Params } from '../state/location';
 import { remembered, Store } from '../state/store';
 import { together } from './together';
@@ -66,7 +66,8 @@ export interface Answer<T> {
   loading: boolean;
 }
 
-export function useUrl<T>(url: string | undefined): Answer<T> {
+/** A guess at the question is asked at once, but its answer is kept back until it is no longer one. */
+export function useUrl<T>(url: string | undefined, isGuess = false): Answer<T> {
   const [last, setLast] = useState<{ url?: string; asked?: number; data?: T; error?: Error }>({});
   const asked = generation.use();
   useLayoutEffect(() => {
@@ -79,8 +80,10 @@ export function useUrl<T>(url: string | undefined): Answer<T> {
     return () => abort.abort();
   }, [url, asked]);
   const isRetrying = last.error && last.asked !== asked;
-  if (url === undefined || last.url !== url || isRetrying)
-    return { data: last.data, loading: true };
+  const shown = useRef<T>();
+  if (url === undefined || last.url !== url || isRetrying || isGuess)
+    return { data: shown.current, loading: true };
+  shown.current = last.data;
   return { data: last.data, fresh: last.data, error: last.error, loading: false };
 }
 
@@ -88,8 +91,9 @@ export function useUrl<T>(url: string | undefined): Answer<T> {
 export function useApi<R extends keyof Routes>(
   route: R,
   params: Params | undefined,
+  isGuess = false,
 ): Answer<Routes[R]> {
-  return useUrl(params && apiUrl(route, params));
+  return useUrl(params && apiUrl(route, params), isGuess);
 }
 
 /** A plain link streams to disk, but cannot carry a token. */

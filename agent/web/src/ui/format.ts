@@ -1,15 +1,19 @@
 import type { Direction, Labels, Result } from '../api/types';
 
-const whole = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
-const compact = new Intl.NumberFormat('en-US', {
-  notation: 'compact',
-  maximumSignificantDigits: 3,
-});
-
 export const NONE = '–';
 
-export const formatCount = (count: number): string => whole.format(count);
-export const formatCompact = (count: number): string => compact.format(count);
+// Not by Intl, whose first use would hold up the first chart.
+export const formatCount = (count: number): string =>
+  count.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ',');
+
+/** Three significant digits, as in 91.3K. */
+export function formatCompact(count: number): string {
+  const rounded = Number(count.toPrecision(3));
+  const thousands = [4, 3, 2, 1].find((power) => Math.abs(rounded) >= 1000 ** power);
+  if (!thousands) return String(rounded);
+  return `${Number((rounded / 1000 ** thousands).toPrecision(3))}${'KMBT'[thousands - 1]}`;
+}
+
 export const plural = (count: number, noun: string): string =>
   `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
@@ -18,7 +22,7 @@ export function formatNumber(value: number | null | undefined): string {
   if (value == null) return NONE;
   const size = Math.abs(value);
   if (size >= 1e12 || (size > 0 && size < 1e-4)) return value.toExponential(3);
-  if (size >= 999.95) return whole.format(value);
+  if (size >= 999.95) return formatCount(value);
   return Number.isInteger(value) ? String(value) : value.toPrecision(4);
 }
 
@@ -98,8 +102,9 @@ export function shellQuote(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-const collator = new Intl.Collator('en', { numeric: true });
-export const compareText = (a: string, b: string): number => collator.compare(a, b);
+let collator: Intl.Collator | undefined;
+export const compareText = (a: string, b: string): number =>
+  (collator ??= new Intl.Collator('en', { numeric: true })).compare(a, b);
 export const distinct = <T>(items: Iterable<T>): T[] => [...new Set(items)];
 
 export function groupBy<T>(items: readonly T[], keyOf: (item: T) => string): Map<string, T[]> {

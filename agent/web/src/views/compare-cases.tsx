@@ -5,7 +5,6 @@ import { type Params, query, runHref, toggled, update, viewHref } from '../state
 import { narrowed } from '../state/filters';
 import { Badge, CaseName, statusLook, TaintMark, VERDICTS } from '../ui/badges';
 import { Chip, Download, matcher, Search } from '../ui/controls';
-import { useWhenSeen } from '../ui/defer';
 import { describeCase, formatChange, formatCount, formatValue, joined, plural } from '../ui/format';
 import { Card, Empty, Loaded } from '../ui/layout';
 import { type Column, Table, useRowLimit } from '../ui/table';
@@ -71,14 +70,13 @@ const COLUMNS: Column<ComparisonRow>[] = [
   },
 ];
 
-export function Cases({ question }: { question: Params | undefined }) {
+export function Cases({ question, isGuess }: { question: Params | undefined; isGuess: boolean }) {
   const params = query.use();
   const search = params.get('search') ?? '';
   const verdicts = VERDICT_NAMES.filter((name) => params.getAll('verdict').includes(name));
   const asked = question && { ...question, verdict: verdicts.join() || undefined };
   const [limit, wantAll] = useRowLimit(asked, !!search || params.has('sort'));
-  const [due, ref] = useWhenSeen(asked && { ...asked, limit });
-  const answer = useApi('compare', due);
+  const answer = useApi('compare', asked && { ...asked, limit }, isGuess);
   const { rows: all = [], total = 0, summary } = answer.data ?? {};
   const rows = useMemo(() => {
     const matches = matcher(search);
@@ -89,7 +87,6 @@ export function Cases({ question }: { question: Params | undefined }) {
   const isCut = !answer.loading && limit < total && all.length >= 100_000;
   return (
     <Card
-      sectionRef={ref}
       title="Cases"
       note={
         summary &&
@@ -102,7 +99,7 @@ export function Cases({ question }: { question: Params | undefined }) {
       actions={
         <>
           <Search label="Search cases" name="search" />
-          {asked && (
+          {asked && !isGuess && (
             <Download url={apiUrl('compare', { ...asked, format: 'csv' })} name="compare.csv" />
           )}
         </>

@@ -55,11 +55,13 @@ const paramsOf = (base?: Commit, next?: Commit): Params => ({
   new_branch: next?.branch ?? undefined,
 });
 
-export function useSides(
-  answer: Routes['commits'] | undefined,
-): { params: Params; pinned: Params } | undefined {
+/** A new filter seldom changes the sides, so until its commits are here those of the last are a guess. */
+export function useSides({
+  data,
+  fresh,
+}: Answer<Routes['commits']>): { params: Params; pinned: Params; isGuess: boolean } | undefined {
   const params = query.use();
-  const commits = answer?.commits ?? [];
+  const commits = data?.commits ?? [];
   const lost = (['base', 'new'] as const).find((side) => {
     const wanted = params.get(side);
     return wanted && commits.length && !commits.some(({ commit }) => commit.startsWith(wanted));
@@ -67,10 +69,14 @@ export function useSides(
   const notice =
     lost &&
     `Commit ${shortCommit(params.get(lost) ?? '')} has no results here, so another was chosen.`;
-  useMend(lost && { changes: { [lost]: undefined }, notice });
-  if (!answer || lost) return undefined;
+  useMend(fresh && lost && { changes: { [lost]: undefined }, notice });
+  if (!data || lost) return undefined;
   const [base, next] = [choose('base', commits, params), choose('new', commits, params)];
-  return { params: { base: selector(base), new: selector(next) }, pinned: paramsOf(base, next) };
+  return {
+    params: { base: selector(base), new: selector(next) },
+    pinned: fresh ? paramsOf(base, next) : {},
+    isGuess: !fresh,
+  };
 }
 
 function RunLinks({ commit, filter }: { commit: Commit; filter: Params }) {

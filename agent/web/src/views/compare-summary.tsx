@@ -186,15 +186,15 @@ function Graphs({
   );
 }
 
-interface SummaryProps {
+interface SummaryQuestion {
   question: Params | undefined;
+  isGuess: boolean;
   where: string[];
-  range: Range;
   granularity: Granularity;
   catalog: Facets;
 }
 
-export function SummaryPanel({ question, where, range, granularity, catalog }: SummaryProps) {
+export function useSummary({ question, isGuess, where, granularity, catalog }: SummaryQuestion) {
   // Modes and quantizations are never averaged together.
   const mixed = ['mode', 'quantization'].filter(
     (key) =>
@@ -205,7 +205,18 @@ export function SummaryPanel({ question, where, range, granularity, catalog }: S
   const answer = useApi(
     'summary',
     question && { ...question, granularity, group_by: groups.join() },
+    isGuess,
   );
+  return { answer, groups };
+}
+
+interface SummaryProps extends ReturnType<typeof useSummary> {
+  where: string[];
+  range: Range;
+  granularity: Granularity;
+}
+
+export function SummaryPanel({ answer, groups, where, range, granularity }: SummaryProps) {
   const [incidents, incidentStatus] = useIncidents({ where, ...range.params });
   const scope = {
     where,

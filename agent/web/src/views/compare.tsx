@@ -9,7 +9,7 @@ import { Failure, Loaded, PageHead } from '../ui/layout';
 import { Blocked, FilterSelects, GranularityPicker, RangePicker } from '../ui/pickers';
 import { Cases } from './compare-cases';
 import { CommitPanel, useSides } from './compare-sides';
-import { SummaryPanel } from './compare-summary';
+import { SummaryPanel, useSummary } from './compare-summary';
 import type { ViewProps } from './view';
 
 const FILTERS = {
@@ -53,13 +53,15 @@ export function Compare({ catalog, newest }: ViewProps) {
   const commits = useApi('commits', { ...filter, probes: 'include' });
   const facets = useApi('facets', { ...filter, keys, probes: 'include' });
   useMend(mendStale(chosen, facets.fresh));
-  const sides = useSides(commits.fresh);
+  const sides = useSides(commits);
   usePinned({ ...range.pinned, ...sides?.pinned });
 
   const automatic = automaticGranularity(range, Date.parse(catalog.first_date ?? ''), newest);
   const granularity = OFFERED.find((name) => name === chosenGranularity(params)) ?? automatic;
   const error = facets.error ?? commits.error;
   const question = sides && { ...filter, ...sides.params };
+  const isGuess = !!sides?.isGuess;
+  const summary = useSummary({ question, isGuess, where, granularity, catalog });
   const setWhere = (next: string[], key: string) => {
     const isCleared = key in PREFERRED && !next.some((one) => parseCondition(one).key === key);
     update({
@@ -87,8 +89,12 @@ export function Compare({ catalog, newest }: ViewProps) {
       ) : (
         <>
           <CommitPanel answer={commits} filter={filter} />
-          <SummaryPanel {...{ question, where, range, granularity, catalog }} />
-          <Cases question={question} />
+          <SummaryPanel {...{ where, range, granularity }} {...summary} />
+          {/* The first summary goes first, as its graphs stand above the cases. */}
+          <Cases
+            question={summary.answer.data || summary.answer.error ? question : undefined}
+            isGuess={isGuess}
+          />
         </>
       )}
     </>

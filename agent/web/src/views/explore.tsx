@@ -181,8 +181,18 @@ export function Explore() {
               }
             </Loaded>
             {more}
-            <Matrix filter={filter} groupBy={groupBy} metrics={charted} granularity={granularity} />
-            <Records filter={filter} exported={{ ...filter, where }} metrics={charted} />
+            {/* Until the charts take their room, these would be on the screen and go before them. */}
+            {(metrics.data || metrics.error) && (
+              <>
+                <Matrix
+                  filter={filter}
+                  groupBy={groupBy}
+                  metrics={charted}
+                  granularity={granularity}
+                />
+                <Records filter={filter} exported={{ ...filter, where }} metrics={charted} />
+              </>
+            )}
           </div>
         )}
       </div>
