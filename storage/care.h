@@ -4,7 +4,8 @@
 #include "storage/view.h"
 
 /* Writes a snapshot, tightly packed, as the store of a folder that has none. Safe while others
- * write. After a failure or a crash the folder has no store. */
+ * write. After a failure or a crash the folder has no store. Whoever opens that folder meanwhile
+ * waits for the copy. */
 bool store_copy(struct store *, const char *to_dir, struct error *);
 /* Seals everything and replaces the store by such a copy. No other process may have it open. */
 bool store_compact(const char *dir, struct error *);

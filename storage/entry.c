@@ -178,7 +178,7 @@ const struct entry *entry_read(struct view *view, uint64_t batch_number)
     } else {
         reader_fail(&in);
     }
-    if (in.failed)
+    if (in.failed || reader_left(&in))
         txn_damaged(&view->txn, "a journal entry cannot be decoded");
     cache_put(&view->entries, batch_number, entry);
     return entry;

@@ -57,11 +57,10 @@ static bool is_first_since_commit(struct store *store)
 
 bool lmdb_store_seal(struct store *store, enum seal_urge urge, struct error *err)
 {
-    int stale_readers; /* they would keep freed pages from being used again */
-    if (urge != SEAL_IF_DUE)
-        mdb_reader_check(store->env, &stale_readers);
-    else if (!is_first_since_commit(store))
+    if (urge == SEAL_IF_DUE && !is_first_since_commit(store))
         return true;
+    /* A reader that was killed would keep freed pages from being used again. */
+    mdb_reader_check(store->env, &(int){0});
     if (!prune_deleted(store, err))
         return false;
     bool ok = true;

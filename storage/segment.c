@@ -67,8 +67,8 @@ void segments_read(struct txn *txn, enum lane lane, segment_list *segments)
         segment->bounds.last_ms = (int64_t)read_varint(in);
         segment->bounds.first_case = (uint32_t)read_varint(in);
         segment->bounds.last_case = (uint32_t)read_varint(in);
-        if (in->failed)
-            txn_damaged(txn, "a segment's entry is cut short");
+        if (in->failed || reader_left(in))
+            txn_damaged(txn, "a segment's entry cannot be decoded");
     }
     walk_close(&walk);
 }

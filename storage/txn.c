@@ -2,9 +2,15 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <inttypes.h>
 
 enum {
     CHECKSUM_BYTES = 4
+};
+
+const char *const database_names[DB_COUNT] = {
+    "meta",    "words", "word_ids", "cases",  "case_ids", "postings",   "journal",
+    "details", "runs",  "segments", "blocks", "notes",    "tombstones", "commits",
 };
 
 void key_add_number(struct key *key, size_t width, uint64_t number)
@@ -54,6 +60,13 @@ bool txn_damaged(struct txn *txn, const char *what)
     return txn_fail(txn, &err);
 }
 
+static const char *likely_cause(int status)
+{
+    if (status == MDB_MAP_FULL || status == MDB_MAP_RESIZED)
+        return " (the store is as large as this process can map; see `ulimit -v`)";
+    return status == EIO ? " (is the disk full?)" : "";
+}
+
 bool txn_check(struct txn *txn, int status, const char *action)
 {
     if (status == MDB_SUCCESS || status == MDB_NOTFOUND)
@@ -62,10 +75,7 @@ bool txn_check(struct txn *txn, int status, const char *action)
         return txn_damaged(txn, mdb_strerror(status));
     struct error err;
     (void)error_set(&err, ERROR_SYSTEM, "the store in %s: cannot %s: %s%s", txn->store->dir, action,
-                    mdb_strerror(status),
-                    status == EIO            ? " (is the disk full?)"
-                    : status == MDB_MAP_FULL ? " (the store is as large as this process can map)"
-                                             : "");
+                    mdb_strerror(status), likely_cause(status));
     return txn_fail(txn, &err);
 }
 
@@ -88,7 +98,22 @@ void txn_begin(struct txn *txn, struct store *store, bool writing)
     /* Processes that were killed keep their reader slots until someone looks. */
     if (status == MDB_READERS_FULL && mdb_reader_check(store->env, &freed) == 0 && freed)
         status = mdb_txn_begin(store->env, NULL, flags, &txn->handle);
-    txn_check(txn, status, "begin a transaction");
+    /* After an upgrade, a newer command may raise the version under a daemon that is running. */
+    if (txn_check(txn, status, "begin a transaction") && store->epoch)
+        txn_check_version(txn, ERROR_SYSTEM);
+}
+
+void txn_check_version(struct txn *txn, enum error_kind kind)
+{
+    uint64_t version = txn_count(txn, "version", 0);
+    if (version <= STORE_VERSION)
+        return;
+    struct error err;
+    (void)error_set(&err, kind,
+                    "the store in %s has format version %" PRIu64 ", and this benchd reads "
+                    "version %d; upgrade benchd. The store was not changed",
+                    txn->store->dir, version, STORE_VERSION);
+    txn_fail(txn, &err);
 }
 
 void txn_abort(struct txn *txn)

@@ -10,6 +10,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum {
+    STORE_VERSION = 1
+};
+
 enum database {
     DB_META,
     DB_WORDS,
@@ -28,10 +32,12 @@ enum database {
     DB_COUNT,
 };
 
+extern const char *const database_names[DB_COUNT];
+
 struct store {
     const struct engine *engine;
     char *dir, *data_file;
-    int dir_fd; /* holds a lock on the folder, shared unless the store is being replaced */
+    int dir_fd, gate_fd; /* for the locks of lmdb_files.c */
     MDB_env *env;
     _Atomic uint64_t max_bytes, max_new_series;
     MDB_dbi databases[DB_COUNT];
@@ -68,6 +74,8 @@ void key_set_text(struct key *, const char *text);
 void key_set_hash(struct key *, struct hash);
 
 void txn_begin(struct txn *, struct store *, bool writing);
+/* Fails the transaction if the store is newer than this program. */
+void txn_check_version(struct txn *, enum error_kind);
 /* Commits unless something failed, and ends the transaction either way. */
 bool txn_commit(struct txn *, struct error *);
 void txn_abort(struct txn *);

@@ -61,13 +61,10 @@ static bool report(const char *dir, bool verify, const char *outcome, struct err
 static bool check_copy(const char *dir, const char *outcome, struct error *err)
 {
     struct arena arena = {0};
-    const char *lock = arena_printf(&arena, "%s/lock.mdb", dir);
     bool ok = report(dir, true, outcome, err);
-    if (ok) {
-        file_give_to_folder_owner(lock, dir);
-    } else {
+    if (!ok) {
         unlink(arena_printf(&arena, "%s/data.mdb", dir));
-        unlink(lock);
+        unlink(arena_printf(&arena, "%s/lock.mdb", dir));
     }
     arena_free(&arena);
     return ok;
