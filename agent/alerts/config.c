@@ -95,7 +95,7 @@ static bool read_webhook(const struct origin *origin, const struct value *map, s
     value_each (member, value_is(map, VALUE_MAP) ? map : NULL)
         if (strchr(member->key, '/'))
             return origin_error(origin, map, "a URL goes under \"url\"");
-    if (!fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}, NULL) ||
+    if (!fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}) ||
         !fields_read(origin, map, fields, hook))
         return false;
     if (!hook->url == !hook->url_file)
@@ -145,10 +145,9 @@ static struct alert_config *read_section(const struct origin *origin, const stru
     struct alert_config *config = arena_new(origin->arena, 1, sizeof *config);
     *config = (struct alert_config){DEFAULT_GRACE_MS, 30 * SECOND_MS, DEFAULT_MAX_AGE_MS,
                                     alert_default_branches};
-    bool ok =
-        !section || section->type == VALUE_NULL ||
-        (fields_check_keys(origin, section, (const struct field *const[]){fields, NULL}, NULL) &&
-         fields_read(origin, section, fields, config));
+    bool ok = !section || section->type == VALUE_NULL ||
+              (fields_check_keys(origin, section, (const struct field *const[]){fields, NULL}) &&
+               fields_read(origin, section, fields, config));
     return ok ? config : NULL;
 }
 

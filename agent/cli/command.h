@@ -1,7 +1,8 @@
-/* The command line. A command is one file that defines its row, and one line in commands.c. */
+/* The command line. A command is one file that defines its struct, and one row of COMMANDS. */
 #pragma once
 
 #include "agent/config/settings.h"
+#include "proto/base/buffer.h"
 
 enum exit_status {
     EXIT_FINE = 0,
@@ -15,17 +16,45 @@ struct command {
     const char *usage;       /* what follows the name, such as "FILE... [flags]" */
     const char *summary;     /* one line */
     const char *description; /* for --help, with examples; ends with a line break */
+    /* Optional: a last paragraph of it that comes from a table, such as the formats' names. */
+    void (*describe_more)(struct buffer *line);
     const struct setting *settings;
     size_t min_operands, max_operands;
     bool internal; /* started by benchd itself, and left out of the help */
     enum exit_status (*run)(struct settings *);
 };
 
-extern const struct command command_agent, command_aggregator, command_run, command_check,
-    command_enable, command_devices, command_parse, command_import, command_export, command_pull,
-    command_query, command_compare, command_changes, command_alerts, command_status, command_token,
-    command_backup, command_restore, command_verify, command_compact, command_delete,
-    command_sampler, command_supervise, command_manual, command_schema, command_bisect;
+/* In the order of the help. */
+#define COMMANDS(X)                                                                                \
+    X(command_agent)                                                                               \
+    X(command_aggregator)                                                                          \
+    X(command_run)                                                                                 \
+    X(command_check)                                                                               \
+    X(command_enable)                                                                              \
+    X(command_devices)                                                                             \
+    X(command_parse)                                                                               \
+    X(command_import)                                                                              \
+    X(command_export)                                                                              \
+    X(command_pull)                                                                                \
+    X(command_query)                                                                               \
+    X(command_compare)                                                                             \
+    X(command_changes)                                                                             \
+    X(command_bisect)                                                                              \
+    X(command_alerts)                                                                              \
+    X(command_status)                                                                              \
+    X(command_token)                                                                               \
+    X(command_backup)                                                                              \
+    X(command_restore)                                                                             \
+    X(command_verify)                                                                              \
+    X(command_compact)                                                                             \
+    X(command_delete)                                                                              \
+    X(command_schema)                                                                              \
+    X(command_sampler)                                                                             \
+    X(command_supervise)                                                                           \
+    X(command_manual)
+
+#define DECLARE_COMMAND(name) extern const struct command name;
+COMMANDS(DECLARE_COMMAND)
 
 /* The flag that every command has. */
 extern const struct setting command_config_setting;

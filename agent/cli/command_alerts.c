@@ -89,11 +89,10 @@ static const struct action *find_action(const struct settings *settings)
  * those that do not apply. */
 static void take_flags(struct question *question)
 {
-    static const char *const own[] = {"data", "server", "config", "token-file", "ca-file", "json"};
     struct call *call = &question->call;
     value_each (flag, &question->settings->flags) {
         bool is_host = text_equal(flag->key, "host");
-        if (text_find(flag->key, own, COUNT_OF(own)) >= 0)
+        if (!question_flag_is_parameter(flag->key))
             continue;
         for (const char *const *text = settings_texts(question->settings, flag->key); *text; text++)
             call_add_parameter(call, is_host ? "where" : flag->key,
@@ -184,8 +183,10 @@ const struct command command_alerts = {
     .settings =
         (const struct setting[]){
             PLACE_SETTINGS,
-            {"kind", SETTING_TEXT, "KINDS", "list: some of incident,failing,overdue"},
-            {"after", SETTING_TEXT, "PLACE", "list: go on from an earlier page"},
+            {"kind", SETTING_WORDS, "NAME,NAME",
+             "list: only these of incident, failing and overdue"},
+            {"limit", SETTING_COUNT, "N", "list: the most rows to show"},
+            {"after", SETTING_TEXT, "NEXT", "list: go on from where an earlier answer ended"},
             {"host", SETTING_TEXT, "NAME", "mute: this host; short for --where host=NAME"},
             {"where", SETTING_TEXTS, "KEY=VALUE",
              "mute: these labels; repeat it; KEY!=VALUE excludes"},

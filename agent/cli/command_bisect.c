@@ -2,7 +2,6 @@
 #include "agent/cli/command.h"
 #include "agent/cli/foreground.h"
 #include "proto/base/log.h"
-#include "proto/base/number.h"
 
 #include <stdio.h>
 
@@ -20,8 +19,9 @@ struct manual_bisection {
 static bool read_question(struct settings *settings, const struct suite *suite,
                           struct bisection *bisection, struct error *err)
 {
+    /* Below the 5% of `compare`: measured again, a step of that size is as often just under it. */
     const char *threshold = settings_text(settings, "threshold", "2");
-    double max_runs = settings_number(settings, "max-runs", DEFAULT_MAX_RUNS);
+    bisection->max_runs = settings_count(settings, "max-runs", DEFAULT_MAX_RUNS);
     bisection->good = settings_text(settings, "good", NULL);
     bisection->bad = settings_text(settings, "bad", NULL);
     bisection->device = settings_text(settings, "device", NULL);
@@ -32,10 +32,10 @@ static bool read_question(struct settings *settings, const struct suite *suite,
     if (!analysis_parse_percentage(threshold, &bisection->threshold_pct))
         return error_set(err, ERROR_INPUT, "--threshold: expected a percentage, not \"%s\"",
                          threshold);
-    if (!number_is_integer(max_runs) || max_runs < JUDGE_MIN_RUNS || max_runs > MOST_MAX_RUNS)
+    if (bisection->max_runs < JUDGE_MIN_RUNS || bisection->max_runs > MOST_MAX_RUNS)
         return error_set(err, ERROR_INPUT, "--max-runs: expected a whole number from %d to %d",
                          JUDGE_MIN_RUNS, MOST_MAX_RUNS);
-    bisection->max_runs = (size_t)max_runs;
+
     for (const char *const *where = settings_texts(settings, "where"); *where; where++)
         if (!filter_add_where(&bisection->arena, &bisection->filter, *where, err))
             return false;
@@ -119,7 +119,9 @@ const struct command command_bisect = {
     .description =
         "Builds and runs commits of a suite's source on one device, each until the noise allows\n"
         "a decision, and names the first bad one. It follows the metric and case that moved most.\n"
-        "Commits that do not build are skipped. It builds in a checkout of its own.\n\n"
+        "Commits that do not build are skipped. It builds in a checkout of its own.\n"
+        "Its threshold is below compare's, so that a change that was only just reported is "
+        "found.\n\n"
         "  benchd bisect gemm.yaml --good v1.4 --bad main\n"
         "  benchd bisect gemm.yaml --good 41d9f2c --bad 9f2c41d --metric latency --case "
         "dtype=bf16\n\n"
@@ -131,9 +133,10 @@ const struct command command_bisect = {
             {"good", SETTING_TEXT, "REV", "A commit, tag or branch from before the change"},
             {"bad", SETTING_TEXT, "REV", "One from after it"},
             {"metric", SETTING_TEXT, "NAME", "Only this metric"},
-            {"where", SETTING_TEXTS, "KEY=VALUE", "Only results with this label; != excludes"},
-            {"threshold", SETTING_TEXT, "PERCENT", "How far the ends must be apart (default 2)"},
-            {"max-runs", SETTING_NUMBER, "N", "Of one commit for one decision (default 40)"},
+            {"where", SETTING_TEXTS, "KEY=VALUE",
+             "Only these labels; repeat it; KEY!=VALUE excludes"},
+            {"threshold", SETTING_TEXT, "PERCENT", "How far the ends must be apart (default: 2)"},
+            {"max-runs", SETTING_COUNT, "N", "Of one commit for one decision (default: 40)"},
             {"device", SETTING_TEXT, "ID", "Run on this device; globs work (default: the suite's)"},
             {"data", SETTING_TEXT, "DIR", "Store the runs here, as probes (default: nowhere)"},
             {"json", SETTING_SWITCH, NULL, "Print the result as JSON"},

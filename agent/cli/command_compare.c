@@ -27,15 +27,12 @@ static bool read_report(const struct settings *settings, enum report *report, st
 /* A bit for each verdict. */
 static bool read_fail_on(struct settings *settings, unsigned *verdicts, struct error *err)
 {
-    for (const char *const *list = settings_texts(settings, "fail-on"); *list; list++) {
-        char *rest = arena_text(&settings->arena, *list);
-        for (const char *name; (name = strsep(&rest, ","));) {
-            enum verdict verdict;
-            if (!verdict_parse(name, &verdict))
-                return error_set(err, ERROR_INPUT, "--fail-on: expected some of %s, not \"%.100s\"",
-                                 VERDICT_CHOICES, name);
-            *verdicts |= 1U << verdict;
-        }
+    for (const char *const *name = settings_words(settings, "fail-on"); *name; name++) {
+        enum verdict verdict;
+        if (!verdict_parse(*name, &verdict))
+            return error_set(err, ERROR_INPUT, "--fail-on: expected some of %s, not \"%.100s\"",
+                             VERDICT_CHOICES, *name);
+        *verdicts |= 1U << verdict;
     }
     return true;
 }
@@ -140,10 +137,9 @@ const struct command command_compare = {
             COMPARE_SETTINGS,
             {"metric", SETTING_TEXT, "NAME", "Only this metric"},
             FILTER_SETTINGS,
-            {"fail-on", SETTING_TEXTS, "NAME,NAME",
+            {"fail-on", SETTING_WORDS, "NAME,NAME",
              "Exit with 1 on these verdicts too, such as missing"},
-            {"limit", SETTING_NUMBER, "N",
-             "The most rows to show; the exit status covers them all"},
+            {"limit", SETTING_COUNT, "N", "The most rows to show; the exit status covers them all"},
             {"json", SETTING_SWITCH, NULL, "Print the API's JSON"},
             {"markdown", SETTING_SWITCH, NULL, "Print Markdown for a pull request"},
             {"all", SETTING_SWITCH, NULL, "In Markdown, list the unchanged rows too"},

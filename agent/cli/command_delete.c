@@ -15,7 +15,9 @@ static enum exit_status run(struct settings *settings)
     const struct value *answer =
         question_ask(&question, &err) ? question_answer(&question, &err) : NULL;
     double deleted;
-    if (value_number(value_get(answer, "deleted"), &deleted))
+    if (answer && settings_switch(settings, "json"))
+        fputs(buffer_text(&question.call.answer), stdout);
+    else if (value_number(value_get(answer, "deleted"), &deleted))
         printf("Deleted %.0f records\n", deleted);
     question_free(&question);
     return answer ? EXIT_FINE : command_fail(&err);
@@ -23,7 +25,7 @@ static enum exit_status run(struct settings *settings)
 
 const struct command command_delete = {
     .name = "delete",
-    .usage = "(--run ID | --host NAME) (--data DIR | --server URL)",
+    .usage = "(--run ID | --host NAME) (--data DIR | --server URL) [flags]",
     .summary = "Delete a bad run or a retired host",
     .description =
         "Deletes a run, or everything that a host has recorded up to now. It cannot be undone: "
@@ -37,6 +39,7 @@ const struct command command_delete = {
             PLACE_SETTINGS,
             {"run", SETTING_TEXT, "ID", "The run to delete"},
             {"host", SETTING_TEXT, "NAME", "The host whose records to delete"},
+            {"json", SETTING_SWITCH, NULL, "Print the API's JSON"},
             {0},
         },
     .run = run,

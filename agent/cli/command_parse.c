@@ -45,6 +45,12 @@ static enum exit_status run_parse(struct settings *settings)
     return status == EXIT_FINE && printer.problems.count ? EXIT_USAGE : status;
 }
 
+static void list_formats(struct buffer *line)
+{
+    for (size_t i = 0; read_format_name(i); i++)
+        buffer_printf(line, "%s%s", i ? ", " : "Formats: ", read_format_name(i));
+}
+
 const struct command command_parse = {
     .name = "parse",
     .usage = "FILE... [flags]",
@@ -53,12 +59,10 @@ const struct command command_parse = {
         "Shows what `import` or a suite would record. FILE may be compressed with gzip or zstd,\n"
         "and \"-\" is standard input. Good lines are printed even where others are rejected; the\n"
         "exit status is then 2.\n\n"
-        "Formats: nccl-tests, nixlbench, google-benchmark, iree, torchao, pytorch-v3, etvk,\n"
-        "nvbench, vllm, llama-bench, pytest-benchmark, hyperfine, github-action-benchmark,\n"
-        "bencher, google-benchmark-csv, jsonl, csv, points-csv, regex.\n\n"
         "  benchd parse all_reduce.log\n"
         "  ./bench --benchmark_format=json | benchd parse -\n"
         "  benchd parse out.txt --pattern '(?<name>\\w+): (?<latency_ms>[\\d.]+) ms'\n",
+    .describe_more = list_formats,
     .settings = (const struct setting[]){READ_SETTINGS, {0}},
     .min_operands = 1,
     .max_operands = SIZE_MAX,

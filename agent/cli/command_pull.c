@@ -155,7 +155,7 @@ static enum exit_status run(struct settings *settings)
         return command_fail(&err);
     }
     printf(settings_switch(settings, "json") ? "{\"records\":%zu,\"duplicates\":%zu}\n"
-                                             : "records: %zu new, %zu already here\n",
+                                             : "%zu records stored, %zu duplicates\n",
            mirror.counts.added, mirror.counts.duplicates);
     return EXIT_FINE;
 }

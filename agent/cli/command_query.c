@@ -19,15 +19,21 @@ static const struct route *find_route(const char *name)
     return NULL;
 }
 
+static void list_routes(struct buffer *line)
+{
+    buffer_add_text(line, "ROUTE is one of ");
+    for (const struct route *const *route = all_routes; *route; route++)
+        if ((*route)->tabulate)
+            buffer_printf(line, "%s, ", (*route)->path);
+    buffer_add_text(line, "runs/ID.");
+}
+
 static enum exit_status refuse_question(const char *name)
 {
     struct buffer known = {0};
-    for (const struct route *const *route = all_routes; *route; route++)
-        if ((*route)->tabulate)
-            buffer_printf(&known, "%s, ", (*route)->path);
+    list_routes(&known);
     enum exit_status status = command_usage_error(
-        "cannot ask for \"%s\"; ask for %sor runs/ID. A metric is named with --metric", name,
-        buffer_text(&known));
+        "cannot ask for \"%s\". %s A metric is named with --metric", name, buffer_text(&known));
     buffer_free(&known);
     return status;
 }
@@ -35,13 +41,9 @@ static enum exit_status refuse_question(const char *name)
 /* A flag that the route has no parameter for would otherwise be dropped in silence. */
 static bool check_flags(struct question *question, struct error *err)
 {
-    static const char *const own[] = {"data",    "server", "config", "token-file",
-                                      "ca-file", "json",   "csv"};
     value_each (flag, &question->settings->flags) {
-        char *parameter = arena_text(&question->call.arena, flag->key);
-        for (char *c = parameter; (c = strchr(c, '-'));)
-            *c = '_';
-        if (text_find(flag->key, own, COUNT_OF(own)) < 0 && !call_text(&question->call, parameter))
+        const char *parameter = setting_key_of_name(&question->call.arena, flag->key);
+        if (question_flag_is_parameter(flag->key) && !call_text(&question->call, parameter))
             return error_set(err, ERROR_INPUT, "--%s does not apply to %s", flag->key,
                              question->route->path);
     }
@@ -154,32 +156,31 @@ const struct command command_query = {
     .usage = "[ROUTE] (--data DIR | --server URL) [flags]",
     .summary = "Show rollups, trends, facets, summaries, speed of light, runs or hosts",
     .description =
-        "Asks what the HTTP API answers, by default for the rollups of --metric. A ROUTE is\n"
-        "rollups, facets, trends, metrics, commits, compare, summary, sol, runs, runs/ID, hosts,\n"
-        "changes, incidents or stragglers.\n"
+        "Asks what the HTTP API answers, by default for the rollups of --metric.\n"
         "\n"
         "  benchd query --data DIR --metric latency --group-by hardware --granularity week\n"
         "  benchd query trends --data DIR --group-by hardware,shape.m\n"
         "  benchd query summary --server URL --base main --new my-branch\n"
         "  benchd query sol --data DIR --config benchd.yaml\n"
         "  benchd query runs --server URL --where host=gpu-01 --from -7d\n",
+    .describe_more = list_routes,
     .settings =
         (const struct setting[]){
             PLACE_SETTINGS,
             {"metric", SETTING_TEXT, "NAME", "The metric"},
             FILTER_SETTINGS,
-            {"group-by", SETTING_TEXTS, "KEY,KEY",
+            {"group-by", SETTING_WORDS, "KEY,KEY",
              "Merge series by these labels; \"\" merges them all"},
             {"granularity", SETTING_TEXT, GRANULARITY_CHOICES, "Buckets, in UTC (default: auto)"},
-            {"stats", SETTING_TEXTS, "STAT,STAT",
+            {"stats", SETTING_WORDS, "STAT,STAT",
              "Of mean, min, max, count, sum, last, geomean, stddev, p50, p90, p95, p99, "
              "attainment, attainment_at_clock"},
-            {"keys", SETTING_TEXTS, "KEY,KEY", "For facets: only these"},
+            {"keys", SETTING_WORDS, "KEY,KEY", "For facets: only these"},
             {"within", SETTING_TEXTS, "KEY=VALUE",
              "For facets: offer only the values of these records"},
             COMPARE_SETTINGS,
-            {"runs", SETTING_TEXTS, "ID,ID", "For sol: these runs, side by side"},
-            {"limit", SETTING_NUMBER, "N", "The most rows to show"},
+            {"runs", SETTING_WORDS, "ID,ID", "For sol: these runs, side by side"},
+            {"limit", SETTING_COUNT, "N", "The most rows to show"},
             {"after", SETTING_TEXT, "NEXT", "Go on from where an earlier answer ended"},
             {"json", SETTING_SWITCH, NULL, "Print the API's JSON"},
             {"csv", SETTING_SWITCH, NULL, "Print CSV"},

@@ -171,13 +171,19 @@ static enum exit_status run_suite(struct manual_run *manual, struct settings *se
 
 static enum exit_status run(struct settings *settings)
 {
+    bool json = settings_switch(settings, "json");
+    if (json && settings_from_flag(settings, "json") && settings_from_flag(settings, "report"))
+        return command_usage_error("give either --json or --report, not both");
+    const char *style = json && !settings_from_flag(settings, "report")
+                            ? "json"
+                            : settings_text(settings, "report", "table");
     struct error err;
     struct suite *suite = suite_load(settings->operands.items[0], &err);
     if (!suite)
         return command_fail(&err);
     struct manual_run manual = {.resumes = settings_switch(settings, "resume")};
-    manual.report.style = (enum report_style)text_find(settings_text(settings, "report", "table"),
-                                                       report_style_names, REPORT_STYLE_COUNT);
+    manual.report.style =
+        (enum report_style)text_find(style, report_style_names, REPORT_STYLE_COUNT);
     manual.foreground.options = (struct job_options){
         .events.context = &manual, .report = report_run, .finished = on_finished};
     enum exit_status status = run_suite(&manual, settings, suite);
@@ -188,7 +194,8 @@ static enum exit_status run(struct settings *settings)
 
 static const struct setting run_settings[] = {
     {"data", SETTING_TEXT, "DIR", "Store the results here (default: only print them)"},
-    {"report", SETTING_TEXT, "table|json|json-full", "What to print (default table)"},
+    {"report", SETTING_TEXT, "table|json|json-full", "What to print (default: table)"},
+    {"json", SETTING_SWITCH, NULL, "Short for --report json"},
     {"branch", SETTING_TEXT, "NAME", "Build this branch in place of the suite's"},
     {"commit", SETTING_TEXT, "REV", "Build this commit; the run is a probe, outside trends"},
     {"force", SETTING_SWITCH, NULL, "Run even if the commit is already measured"},
@@ -207,8 +214,8 @@ const struct command command_run = {
         "  benchd run gemm.yaml\n"
         "  benchd run gemm.yaml --case dtype=bf16 --report json-full\n"
         "  benchd run gemm.yaml --data /var/lib/benchd/agent --commit 9f2c41d\n\n"
-        "Exit status: 1 if a case failed or the run was interrupted; 3 if it was skipped because\n"
-        "no device matches or the device stayed busy.\n",
+        "Exit status: 0 fine; 1 a case failed, or the run was interrupted; 2 wrong usage or a bad\n"
+        "suite; 3 skipped, because no device matches or the device stayed busy.\n",
     .settings = run_settings,
     .min_operands = 1,
     .max_operands = 1,

@@ -27,7 +27,8 @@ const struct command command_schema = {
     .settings =
         (const struct setting[]){
             {"cluster", SETTING_TEXT, "NAME", "Replicated tables on this cluster's shards"},
-            {"database", SETTING_TEXT, "NAME", "Default: " CLICKHOUSE_DEFAULT_DATABASE},
+            {"database", SETTING_TEXT, "NAME",
+             "The database (default: " CLICKHOUSE_DEFAULT_DATABASE ")"},
             {0}},
     .run = run,
 };

@@ -103,7 +103,7 @@ static enum exit_status run(struct settings *settings)
 
 const struct command command_status = {
     .name = "status",
-    .usage = "(--data DIR | --server URL) [--json]",
+    .usage = "(--data DIR | --server URL) [flags]",
     .summary = "Show a daemon's suites, backlog and store",
     .description =
         "Shows whether the daemon runs, what its store holds, how far replication has come, and\n"

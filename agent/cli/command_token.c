@@ -39,7 +39,7 @@ static bool create(struct settings *settings, struct tokens *tokens, const char 
     if (!settings_from_flag(settings, "host")) /* in a configuration file it is the daemon's name */
         token.host = NULL;
     enum scope scope;
-    for (const char *const *text = settings_texts(settings, "scope");
+    for (const char *const *text = settings_words(settings, "scope");
          *text && scope_parse(*text, &scope); text++)
         token.scopes |= scope;
     if (!token.scopes)
@@ -118,8 +118,10 @@ static enum exit_status run(struct settings *settings)
     const char *dir = settings_text(settings, "data", NULL), *action = settings->operands.items[0];
     const char *name = settings->operands.count > 1 ? settings->operands.items[1] : NULL;
     bool creates = text_equal(action, "create"), edits = creates || text_equal(action, "revoke");
-    if (!dir || (edits ? !name : name || !text_equal(action, "list")))
+    if (edits ? !name : name || !text_equal(action, "list"))
         return command_usage_error("usage: benchd token %s", command_token.usage);
+    if (!dir)
+        return command_usage_error("give --data DIR, the folder of the store");
     if (!creates && access(dir, F_OK) != 0 && errno == ENOENT)
         return command_usage_error("there is no folder %s", dir);
     struct tokens tokens = {0};
@@ -151,11 +153,11 @@ const struct command command_token = {
         "  benchd token create dashboard --data DIR --scope read\n",
     .settings =
         (const struct setting[]){
-            {"data", SETTING_TEXT, "DIR", "The aggregator's folder"},
-            {"scope", SETTING_TEXTS, "read|write|admin",
+            {"data", SETTING_TEXT, "DIR", "The folder of the aggregator's store"},
+            {"scope", SETTING_WORDS, "read|write|admin",
              "What it allows; repeat it. admin allows all, and deleting"},
             {"host", SETTING_TEXT, "NAME", "The only host that it may write as"},
-            {"json", SETTING_SWITCH, NULL, "List as JSON"},
+            {"json", SETTING_SWITCH, NULL, "Print the list as JSON"},
             {0},
         },
     .min_operands = 1,

@@ -1,5 +1,7 @@
 #include "agent/cli/command.h"
 
+#include "agent/cli/manual.h"
+#include "agent/config/misspelling.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 
@@ -8,14 +10,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-static const struct command *const commands[] = {
-    &command_agent,   &command_aggregator, &command_run,     &command_check,   &command_enable,
-    &command_devices, &command_parse,      &command_import,  &command_export,  &command_pull,
-    &command_query,   &command_compare,    &command_changes, &command_bisect,  &command_alerts,
-    &command_status,  &command_token,      &command_backup,  &command_restore, &command_verify,
-    &command_compact, &command_delete,     &command_schema,  &command_sampler, &command_supervise,
-    &command_manual,
-};
+#define COMMAND_ROW(name) &(name),
+static const struct command *const commands[] = {COMMANDS(COMMAND_ROW)};
 
 const struct setting command_config_setting = {"config", SETTING_TEXT, "FILE",
                                                "Read any of these settings from YAML; flags win"};
@@ -29,20 +25,21 @@ const struct command *const *command_list_public(struct arena *arena)
     return list;
 }
 
-static const struct setting *find_in_any_command(const char *name)
+static bool read_config(struct settings *settings, const char *path, const struct setting *own,
+                        struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(commands); i++) {
-        const struct setting *setting = setting_find(commands[i]->settings, name);
-        if (setting && !commands[i]->internal)
-            return setting;
-    }
-    return NULL;
+    const struct setting **tables =
+        arena_new(&settings->arena, COUNT_OF(commands) + 1, sizeof(void *));
+    for (size_t i = 0, count = 0; i < COUNT_OF(commands); i++)
+        if (commands[i]->settings && !commands[i]->internal)
+            tables[count++] = commands[i]->settings;
+    return settings_read_file(settings, path, own, tables, err);
 }
 
 bool command_check_config(const char *path, struct error *err)
 {
     struct settings settings = {0};
-    bool ok = settings_read_file(&settings, path, NULL, find_in_any_command, err);
+    bool ok = read_config(&settings, path, NULL, err);
     settings_free(&settings);
     return ok;
 }
@@ -65,53 +62,6 @@ enum exit_status command_usage_error(const char *format, ...)
     return command_fail(&err);
 }
 
-static void print_overview(FILE *out)
-{
-    fputs("benchd runs GPU benchmarks on a schedule and keeps every number with the clocks and\n"
-          "hardware that produced it.\n\nUsage: benchd COMMAND [flags]\n\n",
-          out);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (!commands[i]->internal)
-            fprintf(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
-    fputs(
-        "\n\"benchd COMMAND --help\" describes a command; \"benchd --version\" names the version.\n"
-        "Exit status: 0 fine; 1 a failure or a regression; 2 wrong usage, configuration or\n"
-        "unreadable input; 3 too little data to tell.\n",
-        out);
-}
-
-static void print_setting(const char *dashes, const struct setting *setting)
-{
-    enum {
-        HELP_COLUMN = 28
-    };
-    int width = printf("  %s%s %s", dashes, setting->name,
-                       setting->placeholder ? setting->placeholder : "");
-    if (width >= HELP_COLUMN) {
-        putchar('\n');
-        width = 0;
-    }
-    printf("%*s%s\n", HELP_COLUMN - width, "", setting->help);
-}
-
-static void print_help(const struct command *command)
-{
-    printf("Usage: benchd %s %s\n\n%s\nFlags:\n", command->name, command->usage,
-           command->description);
-    for (const struct setting *setting = command->settings; setting && setting->name; setting++)
-        if (setting->type != SETTING_SECTION)
-            print_setting("--", setting);
-    print_setting("--", &command_config_setting);
-    const char *heading = "\nOnly in the configuration file:\n";
-    for (const struct setting *setting = command->settings; setting && setting->name; setting++) {
-        if (setting->type != SETTING_SECTION)
-            continue;
-        fputs(heading, stdout);
-        heading = "";
-        print_setting("", setting);
-    }
-}
-
 static bool asks_for_help(int argc, char **argv)
 {
     for (int i = 0; i < argc && !text_equal(argv[i], "--"); i++)
@@ -132,17 +82,30 @@ static enum exit_status run_with(const struct command *command, struct settings 
                                    command->usage);
     if (settings->operands.count < command->min_operands)
         return command_usage_error("usage: benchd %s %s", command->name, command->usage);
-    if (settings->config_path && !settings_read_file(settings, settings->config_path,
-                                                     command->settings, find_in_any_command, &err))
+    if (settings->config_path &&
+        !read_config(settings, settings->config_path, command->settings, &err))
         return command_fail(&err);
     return command->run(settings);
+}
+
+static enum exit_status refuse_command(const char *name)
+{
+    struct arena arena = {0};
+    struct misspelling typed = {name};
+    for (const struct command *const *command = command_list_public(&arena); *command; command++)
+        misspelling_offer(&typed, (*command)->name);
+    enum exit_status status =
+        command_usage_error("unknown command \"%s\"%s (see \"benchd --help\")", name,
+                            misspelling_hint(&arena, &typed, ""));
+    arena_free(&arena);
+    return status;
 }
 
 static enum exit_status dispatch(int argc, char **argv)
 {
     bool help_first = argc > 1 && (text_equal(argv[1], "help") || asks_for_help(1, argv + 1));
     if (argc < 2 || (help_first && argc == 2)) {
-        print_overview(help_first ? stdout : stderr);
+        help_print_overview(help_first ? stdout : stderr);
         return help_first ? EXIT_FINE : EXIT_USAGE;
     }
     if (text_equal(argv[1], "--version")) {
@@ -154,7 +117,7 @@ static enum exit_status dispatch(int argc, char **argv)
         if (!text_equal(commands[i]->name, name))
             continue;
         if (help_first || asks_for_help(argc - 2, argv + 2)) {
-            print_help(commands[i]);
+            help_print(commands[i]);
             return EXIT_FINE;
         }
         struct settings settings = {0};
@@ -162,7 +125,7 @@ static enum exit_status dispatch(int argc, char **argv)
         settings_free(&settings);
         return status;
     }
-    return command_usage_error("unknown command \"%s\" (see \"benchd --help\")", name);
+    return refuse_command(name);
 }
 
 /* A store is mapped, so this is how a file that is cut short or a failing disk shows. */

@@ -5,12 +5,12 @@
 #include "proto/base/value.h"
 
 // clang-format off
-#define COMPARE_SETTINGS                                                                          \
-    {"base", SETTING_TEXT, "SIDE", "A commit, a branch, a run id or KEY=VALUE,KEY=VALUE"},        \
-    {"new", SETTING_TEXT, "SIDE", "The same (default: the latest commit)"},                       \
+#define COMPARE_SETTINGS                                                                           \
+    {"base", SETTING_TEXT, "SIDE", "A commit, a branch, a run id or KEY=VALUE,KEY=VALUE"},         \
+    {"new", SETTING_TEXT, "SIDE", "The same (default: the latest commit)"},                        \
     {"threshold", SETTING_TEXT, "PERCENT", "What counts as a change (default: as configured, or 5)"}, \
-    {"ignore", SETTING_TEXTS, "KEY,KEY", "Match cases though they differ in these labels"},       \
-    {"verdict", SETTING_TEXTS, "NAME,NAME", "Only rows with these verdicts"}
+    {"ignore", SETTING_WORDS, "KEY,KEY", "Match cases though they differ in these labels"},        \
+    {"verdict", SETTING_WORDS, "NAME,NAME", "Only rows with these verdicts"}
 // clang-format on
 
 /* For a terminal or as Markdown. Labels that every row shares are named once. */

@@ -5,13 +5,13 @@
 #include "agent/collect/job.h"
 
 // clang-format off
-#define FOREGROUND_SETTINGS                                                                       \
+#define FOREGROUND_SETTINGS                                                                        \
     {"case", SETTING_TEXTS, "FILTER", "Only cases with this name, or with KEY=VALUE; globs work"}, \
-    {"validation", SETTING_TEXT, "all|first|none", "Which cases to validate (default all)"},      \
-    {"quiet", SETTING_SWITCH, NULL, "Show no progress"},                                          \
-    {"host", SETTING_TEXT, "NAME", "The host label (default: the agent's, else this machine's)"}, \
-    LOCK_SETTINGS,                                                                                \
-    DEVICE_SETTINGS,                                                                              \
+    {"validation", SETTING_TEXT, "all|first|none", "Which cases to validate (default: all)"},      \
+    {"quiet", SETTING_SWITCH, NULL, "Show no progress"},                                           \
+    {"host", SETTING_TEXT, "NAME", "The host label (default: the agent's, else this machine's)"},  \
+    LOCK_SETTINGS,                                                                                 \
+    DEVICE_SETTINGS,                                                                               \
     {"sol", SETTING_SECTION, NULL, "By metric: speed-of-light targets", analysis_check_sol}
 // clang-format on
 

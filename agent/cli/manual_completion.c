@@ -133,7 +133,8 @@ static void add_zsh_command(struct arena *arena, const struct command *command, 
     for (size_t i = 0; i < flags.count; i++) {
         const struct setting *flag = flags.items[i];
         bool has_value = flag->type != SETTING_SWITCH;
-        buffer_printf(out, " \\\n        '%s--%s%s[%s]", flag->type == SETTING_TEXTS ? "*" : "",
+        buffer_printf(out, " \\\n        '%s--%s%s[%s]",
+                      flag->type == SETTING_TEXTS || flag->type == SETTING_WORDS ? "*" : "",
                       flag->name, has_value ? "=" : "", quotable(arena, flag->help, "\\[]"));
         if (has_value)
             buffer_printf(out, ":%s:%s", flag->name,

@@ -60,8 +60,8 @@ static void add_description(struct buffer *out, const char *text)
 static void add_setting(struct arena *arena, struct buffer *out, const struct setting *setting)
 {
     buffer_add_text(out, ".TP\n.B ");
-    add_line(out, arena_printf(arena, "%s%s%s%s", setting->type == SETTING_SECTION ? "" : "--",
-                               setting->name, setting->placeholder ? " " : "",
+    add_line(out, arena_printf(arena, "%s%s%s", manual_spelling(arena, setting),
+                               setting->placeholder ? " " : "",
                                setting->placeholder ? setting->placeholder : ""));
     add_line(out, setting->help);
 }
@@ -73,7 +73,7 @@ void manual_page(const struct command *command, struct buffer *out)
     buffer_printf(out, ".SH SYNOPSIS\n.B benchd %s\n", command->name);
     add_line(out, command->usage);
     buffer_add_text(out, ".SH DESCRIPTION\n");
-    add_description(out, command->description);
+    add_description(out, manual_description(&arena, command));
     buffer_add_text(out, ".SH OPTIONS\n");
     for (const struct setting *setting = command->settings; setting && setting->name; setting++)
         if (setting->type != SETTING_SECTION)
@@ -134,10 +134,11 @@ void manual_overview(const struct command *const *commands, struct buffer *out)
     add_head(out, "benchd", "Run GPU benchmarks on a schedule and keep their results");
     buffer_add_text(out, ".SH SYNOPSIS\n.B benchd\nCOMMAND [flags]\n.SH DESCRIPTION\n");
     add_description(
-        out, "benchd runs GPU benchmarks on a schedule and keeps every number with the clocks and\n"
-             "hardware that produced it. An agent on each GPU host runs suites and replicates the\n"
-             "results to an aggregator, which serves them over HTTP.\n\n"
-             "Each flag is also a key of the YAML file given by --config; flags win.\n");
+        out,
+        "benchd runs GPU benchmarks on a schedule and keeps every number with the clocks and\n"
+        "hardware that produced it. An agent on each GPU host runs suites and replicates the\n"
+        "results to an aggregator, which serves them over HTTP.\n\n"
+        "Each flag is also a key of the YAML file given by --config, with _ for -; flags win.\n");
     buffer_add_text(out, ".SH COMMANDS\n");
     for (; *commands; commands++) {
         buffer_printf(out, ".TP\n.BR benchd\\-%s (1)\n", (*commands)->name);

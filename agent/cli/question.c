@@ -8,9 +8,7 @@
 
 static void take_setting(struct question *question, const char *parameter)
 {
-    char *name = arena_text(&question->call.arena, parameter);
-    for (char *c = name; (c = strchr(c, '_'));)
-        *c = '-';
+    const char *name = setting_name_of_key(&question->call.arena, parameter);
     for (const char *const *text = settings_texts(question->settings, name); *text; text++)
         call_add_parameter(&question->call, parameter, *text);
 }
@@ -20,6 +18,12 @@ void question_take_settings(struct question *question)
     const char *const *names = route_parameters(question->route, &question->call.arena);
     for (; *names; names++)
         take_setting(question, *names);
+}
+
+bool question_flag_is_parameter(const char *flag)
+{
+    static const struct setting others[] = {PLACE_SETTINGS, {"config"}, {"json"}, {"csv"}, {0}};
+    return !setting_find(others, flag);
 }
 
 static bool ask_server(struct question *question, const struct place *place, struct error *err)

@@ -30,6 +30,8 @@ struct question {
 /* Passes on each setting that has the name of one of the route's parameters, with "-" for "_".
  * More can be added to the call. */
 void question_take_settings(struct question *);
+/* False for a flag that says where to ask or how to print. */
+bool question_flag_is_parameter(const char *flag);
 bool question_ask(struct question *, struct error *);
 /* NULL if the answer has no such header. */
 const char *question_header(const struct question *, const char *name);

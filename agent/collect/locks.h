@@ -8,9 +8,9 @@
 
 /* The row for the settings of a command that runs suites. */
 // clang-format off
-#define LOCK_SETTINGS                                                                   \
-    {"lock-dir", SETTING_TEXT, "DIR",                                                   \
-     "Device locks (default $BENCHD_LOCK_DIR, else /run/lock/benchd)"}
+#define LOCK_SETTINGS                                                                              \
+    {"lock-dir", SETTING_TEXT, "DIR",                                                              \
+     "Device locks (default: $BENCHD_LOCK_DIR, else /run/lock/benchd)"}
 // clang-format on
 
 /* The folder of the device locks, made for all users if need be. Returns NULL on failure. */

@@ -61,6 +61,8 @@ static struct outcome run_watched(struct trial *trial, const char *const *comman
         *window = (struct time_window){start_ms, clock_wall_ms()};
     trial->is_stopped = !rig_end(rig, &trial->arena, &trial->fault) || result->stopped;
     struct outcome outcome = outcome_of_child(&trial->arena, result, command, request->dir);
+    outcome.device_variables = trial->measurement->device_variables;
+    outcome.suite_variables = trial->invocation.env;
     if (trial->fault) {
         outcome.status = STATUS_OK; /* the fault is the better reason */
         outcome_fail(&trial->arena, &outcome, STATUS_FAILED, "%s", trial->fault);

@@ -45,6 +45,30 @@ void outcome_explain(struct arena *arena, struct outcome *outcome, const char *c
             repaired(arena, arena_printf(arena, "%.500s: %s", context, outcome->reason));
 }
 
+static const char *name_of(struct arena *arena, const char *variable)
+{
+    return text_repair(arena, variable, strcspn(variable, "="));
+}
+
+/* A suite's `env` may hold secrets, so only its names are kept. */
+static void describe_variables(struct arena *arena, const struct outcome *outcome,
+                               struct value *report)
+{
+    const char *const *set = outcome->device_variables, *const *own = outcome->suite_variables;
+    for (struct value *env = set ? value_add(arena, report, "env", VALUE_MAP) : NULL; set && *set;
+         set++) {
+        const char *sign = strchr(*set, '=');
+        if (sign)
+            value_add_text(arena, env, name_of(arena, *set), sign + 1);
+        else
+            value_add(arena, env, *set, VALUE_NULL);
+    }
+    if (!own || !*own)
+        return;
+    for (struct value *names = value_add(arena, report, "env_withheld", VALUE_LIST); *own; own++)
+        value_add_text(arena, names, NULL, name_of(arena, *own));
+}
+
 struct value *outcome_describe(struct arena *arena, const struct outcome *outcome)
 {
     struct value *report = value_new(arena, VALUE_MAP);
@@ -60,7 +84,8 @@ struct value *outcome_describe(struct arena *arena, const struct outcome *outcom
     struct value *command = value_add(arena, report, "command", VALUE_LIST);
     for (const char *const *argument = outcome->command; *argument; argument++)
         value_add_text(arena, command, NULL, repaired(arena, *argument));
-    value_add_text(arena, report, "directory", repaired(arena, outcome->dir));
+    value_add_text(arena, report, "workdir", repaired(arena, outcome->dir));
+    describe_variables(arena, outcome, report);
     value_add_text(arena, report, "log", outcome->log);
     return report;
 }

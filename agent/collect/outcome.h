@@ -9,6 +9,8 @@ struct outcome {
     const char *reason;
     const char *const *command; /* NULL-terminated; the members below need it */
     const char *dir, *log;
+    /* Changes to its environment as in child_request, or NULL: benchd's, and the suite's own. */
+    const char *const *device_variables, *const *suite_variables;
     int exit_status, signal; /* as in child_result */
 };
 
@@ -20,7 +22,8 @@ void outcome_fail(struct arena *, struct outcome *, enum status, const char *for
     PRINTF_LIKE(4);
 /* Puts "context: " before the reason, if there is one. */
 void outcome_explain(struct arena *, struct outcome *, const char *context);
-/* The members `outcome`, `command`, `directory` and `log` of a run's report. */
+/* The members `outcome`, `command`, `workdir`, `env`, `env_withheld` and `log` of a run's report.
+ */
 struct value *outcome_describe(struct arena *, const struct outcome *);
 
 /* Which of a run's outcomes speaks for it: any failure over ok, and ok over skipped. */

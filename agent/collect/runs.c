@@ -69,12 +69,24 @@ static void add_time(struct arena *arena, struct value *map, const char *key, in
     value_add_text(arena, map, key, timestamp_format(time_ms, text));
 }
 
+/* A file that has changed since the job began would not make the same run. */
+static void add_suite_file(const struct runner *runner, struct arena *arena, struct value *report)
+{
+    const struct suite *suite = runner->suite;
+    if (!suite || !hash_equal(suite->digest, runner->ledger->request.digest))
+        return;
+    const char *path = arena_printf(arena, "%s/%s", suite->dir, basename(suite->path));
+    value_add_text(arena, report, "suite_file", text_repair(arena, path, strlen(path)));
+}
+
 static void end_run(struct runner *runner, const struct device_group *group)
 {
     const struct job_request *request = &runner->ledger->request;
     const struct ledger_run *run = ledger_open_run(runner->ledger);
     struct arena arena = {0};
     struct value *report = value_copy(&arena, run->evidence);
+    add_suite_file(runner, &arena, report);
+    value_add_text(&arena, report, "benchd_version", BENCHD_VERSION);
     add_time(&arena, report, "started", run->shared.time_ms);
     add_time(&arena, report, "ended", clock_wall_ms());
     if (request->kind == RUN_SCHEDULED)

@@ -65,6 +65,7 @@ static const char *run_step(struct runner *runner, struct checkout *checkout,
     if (result.status != STATUS_OK) {
         checkout->outcome =
             outcome_of_child(&checkout->arena, &result, request.command, checkout->dir);
+        checkout->outcome.device_variables = request.variables[1];
         outcome_explain(&checkout->arena, &checkout->outcome, context);
     }
     const struct buffer *out = &result.kept[CHILD_STDOUT];

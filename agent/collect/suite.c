@@ -120,7 +120,7 @@ static bool blame_with_cause(const struct origin *origin, const struct value *at
 static bool check_read_options(const struct origin *origin, const struct value *map,
                                const struct read_options *options)
 {
-    const struct value *format = value_get(map, "format"), *patterns = value_get(map, "patterns");
+    const struct value *format = value_get(map, "format"), *patterns = value_get(map, "pattern");
     struct error cause;
     if ((!format && !patterns) || read_options_check(options, &cause))
         return true;
@@ -148,10 +148,10 @@ static const struct field case_fields[] = {
     {"warmup", read_warmup, SPEC(warmup)},
     {"passes", read_passes, SPEC(passes)},
     {"format", field_text, SPEC(read.format)},
-    {"patterns", field_texts, SPEC(read.patterns)},
+    {"pattern", field_texts, SPEC(read.patterns)},
     {"time_column", field_text, SPEC(read.time_column)},
     {"host_column", field_text, SPEC(read.host_column)},
-    {"label_columns", field_texts, SPEC(read.label_columns)},
+    {"label_column", field_texts, SPEC(read.label_columns)},
     {"date_order", read_date_order, SPEC(read.date_order)},
     {"decimal", read_decimal, SPEC(read.decimal_mark)},
     {0},
@@ -177,7 +177,7 @@ static bool read_cases(const struct origin *origin, const struct value *list, vo
         struct case_spec *spec = arena_push(origin->arena, &suite->specs);
         *spec = suite->defaults;
         spec->exclude = spec->sol = NULL;
-        if (!fields_check_keys(origin, named, tables, NULL) ||
+        if (!fields_check_keys(origin, named, tables) ||
             !fields_read(origin, named, own_fields, spec) || !read_spec(origin, named, spec))
             return false;
     }
@@ -253,8 +253,7 @@ static bool read_source(const struct origin *origin, const struct value *map, vo
     };
     struct suite_source *source = member;
     source->timeout_ms = 2 * HOUR_MS;
-    if (!fields_check_keys(origin, map, (const struct field *[]){fields, NULL}, NULL) ||
-        !fields_read(origin, map, fields, source))
+    if (!fields_read_map(origin, map, fields, source))
         return false;
     return (source->git && *source->git != '-' && strlen(source->git) <= 1024) ||
            origin_error(origin, map, "needs \"git\": the address or path of a repository");
@@ -282,10 +281,10 @@ static bool check_identity(const struct origin *origin, const struct suite *suit
 
 static bool read_suite(struct suite *suite, struct error *err)
 {
-    static const struct field *const tables[] = {suite_fields, case_fields, NULL};
+    static const struct field *const tables[] = {suite_fields, device_plan_keys, case_fields, NULL};
     const struct origin origin = {&suite->arena, suite->path, err};
     suite->defaults = (struct case_spec){.timeout_ms = HOUR_MS, .passes = 1};
-    if (!fields_check_keys(&origin, suite->root, tables, device_plan_has_key) ||
+    if (!fields_check_keys(&origin, suite->root, tables) ||
         !read_spec(&origin, suite->root, &suite->defaults) ||
         !fields_read(&origin, suite->root, suite_fields, suite) ||
         !check_identity(&origin, suite) ||

@@ -43,7 +43,7 @@ static bool read_range(const struct origin *origin, struct sweep_variable *varia
         {0},
     };
     const struct value *at = variable->at;
-    if (!fields_check_keys(origin, at, (const struct field *[]){fields, NULL}, NULL) ||
+    if (!fields_check_keys(origin, at, (const struct field *[]){fields, NULL}) ||
         !fields_read(origin, at, fields, &range))
         return false;
     bool multiplies = !isnan(range.times);

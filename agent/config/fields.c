@@ -1,12 +1,12 @@
 #include "agent/config/fields.h"
 
+#include "agent/config/misspelling.h"
+#include "agent/config/quantity.h"
 #include "proto/base/number.h"
 #include "proto/base/text.h"
-#include "proto/timestamp.h"
 
 enum {
-    MAX_LIST_ITEMS = 4096,
-    MAX_SPELLING_BYTES = 32,
+    MAX_LIST_ITEMS = 4096
 };
 
 bool fields_read(const struct origin *origin, const struct value *map, const struct field *field,
@@ -21,41 +21,6 @@ bool fields_read(const struct origin *origin, const struct value *map, const str
     return true;
 }
 
-/* How many characters must be added, removed or replaced to turn one short word into another. */
-static size_t edit_distance(const char *a, const char *b)
-{
-    size_t row[MAX_SPELLING_BYTES], length = strlen(b);
-    if (length >= MAX_SPELLING_BYTES)
-        return length;
-    for (size_t j = 0; j <= length; j++)
-        row[j] = j;
-    for (; *a; a++) {
-        size_t diagonal = row[0]++;
-        for (size_t j = 1; j <= length; j++) {
-            size_t replaced = diagonal + (*a != b[j - 1]);
-            size_t shifted = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
-            diagonal = row[j];
-            row[j] = replaced < shifted ? replaced : shifted;
-        }
-    }
-    return row[length];
-}
-
-static const char *nearest_key(const struct field *const *tables, const char *key)
-{
-    const char *nearest = NULL;
-    for (size_t least = 3; *tables; tables++) {
-        for (const struct field *field = *tables; field->key; field++) {
-            size_t distance = edit_distance(field->key, key);
-            if (distance < least) {
-                least = distance;
-                nearest = field->key;
-            }
-        }
-    }
-    return nearest;
-}
-
 static const char *list_keys(struct arena *arena, const struct field *const *tables)
 {
     const char *list = "";
@@ -66,19 +31,21 @@ static const char *list_keys(struct arena *arena, const struct field *const *tab
 }
 
 bool fields_check_keys(const struct origin *origin, const struct value *map,
-                       const struct field *const *tables, bool (*also)(const char *key))
+                       const struct field *const *tables)
 {
     if (!field_expect(origin, map, VALUE_MAP, SIZE_MAX))
         return false;
     value_each (member, map) {
-        const char *nearest = nearest_key(tables, member->key);
-        if (text_equal(nearest, member->key) || (also && also(member->key)))
-            continue;
-        if (nearest)
-            return origin_error(origin, member, "unknown key; did you mean \"%s\"?", nearest);
-        return also ? origin_error(origin, member, "unknown key")
-                    : origin_error(origin, member, "unknown key; the keys are %s",
-                                   list_keys(origin->arena, tables));
+        struct misspelling key = {member->key};
+        for (const struct field *const *table = tables; *table; table++)
+            for (const struct field *field = *table; field->key; field++)
+                misspelling_offer(&key, field->key);
+        if (!key.nearest)
+            return origin_error(origin, member, "unknown key; the keys are %s",
+                                list_keys(origin->arena, tables));
+        if (key.distance > 0)
+            return origin_error(origin, member, "unknown key%s",
+                                misspelling_hint(origin->arena, &key, ""));
     }
     return true;
 }
@@ -87,7 +54,7 @@ bool fields_read_map(const struct origin *origin, const struct value *map,
                      const struct field *fields, void *object)
 {
     return !map || map->type == VALUE_NULL ||
-           (fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}, NULL) &&
+           (fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}) &&
             fields_read(origin, map, fields, object));
 }
 
@@ -131,9 +98,8 @@ bool field_duration(const struct origin *origin, const struct value *value, void
 {
     if (!expect_scalar(origin, value))
         return false;
-    return duration_parse(text_equal(value->text, "0") ? "0s" : value->text, int64_ms) ||
-           origin_error(origin, value, "expected a duration such as 90s, 20m or 1h30m, not \"%s\"",
-                        value->text);
+    return quantity_parse_duration(value->text, int64_ms) ||
+           origin_error(origin, value, "expected " A_DURATION ", not \"%s\"", value->text);
 }
 
 bool field_timeout(const struct origin *origin, const struct value *value, void *int64_ms)
@@ -213,4 +179,23 @@ bool field_whole_number(const struct origin *origin, const struct value *value, 
         return origin_error(origin, value, "expected a whole number from %zu to %zu", least, most);
     *number = (size_t)given;
     return true;
+}
+
+bool field_number_within(const struct origin *origin, const struct value *value, double least,
+                         double most, double *number)
+{
+    return (value_number(value, number) && *number >= least && *number <= most) ||
+           origin_error(origin, value, "expected a number from %g to %g", least, most);
+}
+
+bool field_choice(const struct origin *origin, const struct value *value, const char *const *names,
+                  size_t count, int *position)
+{
+    *position = value_text(value) ? text_find(value->text, names, count) : -1;
+    if (*position >= 0)
+        return true;
+    const char *known = names[0];
+    for (size_t i = 1; i < count; i++)
+        known = arena_printf(origin->arena, "%s, %s", known, names[i]);
+    return origin_error(origin, value, "expected one of %s", known);
 }

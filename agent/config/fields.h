@@ -23,10 +23,9 @@ struct field {
  * absent key. */
 bool fields_read(const struct origin *, const struct value *map, const struct field *,
                  void *object);
-/* Refuses what is not a map, and a key that is in none of the tables. `tables` ends with NULL.
- * `also` may be NULL. */
+/* Refuses what is not a map, and a key that is in none of the tables. `tables` ends with NULL. */
 bool fields_check_keys(const struct origin *, const struct value *map,
-                       const struct field *const *tables, bool (*also)(const char *key));
+                       const struct field *const *tables);
 /* Both of these, for a map with one table. A missing or empty map is fine. */
 bool fields_read_map(const struct origin *, const struct value *map, const struct field *,
                      void *object);
@@ -46,3 +45,9 @@ bool field_arguments(const struct origin *, const struct value *, void *list);
 bool field_command(const struct origin *, const struct value *, void *list);
 bool field_whole_number(const struct origin *, const struct value *, size_t least, size_t most,
                         size_t *number);
+/* A finite number from `least` to `most`. */
+bool field_number_within(const struct origin *, const struct value *, double least, double most,
+                         double *number);
+/* The position of the value among `names`. */
+bool field_choice(const struct origin *, const struct value *, const char *const *names,
+                  size_t count, int *position);

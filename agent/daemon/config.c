@@ -1,55 +1,16 @@
 #include "agent/daemon/config.h"
 
 #include "agent/aggregator/admit.h"
+#include "agent/config/quantity.h"
 #include "agent/config/yaml.h"
-#include "proto/base/number.h"
 #include "proto/base/text.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
-
-/* Bytes, or a number with K, M, G or T for powers of 1024 and an optional "B" or "iB". */
-static bool parse_size(const char *text, uint64_t *bytes)
-{
-    static const char prefixes[] = "KMGT";
-    char *unit;
-    if (!isdigit((unsigned char)*text))
-        return false;
-    double size = strtod(text, &unit);
-    unit += strspn(unit, " ");
-    const char *prefix = *unit ? strchr(prefixes, toupper((unsigned char)*unit)) : NULL;
-    if (prefix) {
-        size *= (double)(UINT64_C(1024) << 10 * (prefix - prefixes));
-        unit++;
-    }
-    if ((*unit && strcasecmp(unit, "B") != 0 && strcasecmp(unit, "iB") != 0) || size < 1 ||
-        size > 0x1p60)
-        return false;
-    *bytes = (uint64_t)size;
-    return true;
-}
 
 static bool parse_lifetime(const char *text, int64_t *lifetime_ms)
 {
     *lifetime_ms = KEEP_FOR_EVER;
-    return text_equal(text, "forever") || duration_parse(text, lifetime_ms);
-}
-
-bool config_check_size(const char *path, const struct value *value, struct error *err)
-{
-    uint64_t bytes;
-    return parse_size(value->text, &bytes) ||
-           yaml_error(err, path, value, "expected a size such as 500M or 20G, not \"%s\"",
-                      value->text);
-}
-
-bool config_check_count(const char *path, const struct value *value, struct error *err)
-{
-    int64_t count;
-    return (number_parse_integer(value->text, &count) && count > 0 && count <= INT32_MAX) ||
-           yaml_error(err, path, value, "expected a whole number from 1, not \"%s\"", value->text);
+    return text_equal(text, "forever") || quantity_parse_duration(text, lifetime_ms);
 }
 
 bool config_check_lifetime(const char *path, const struct value *value, struct error *err)
@@ -64,12 +25,6 @@ bool config_check_lifetime(const char *path, const struct value *value, struct e
                       value->text);
 }
 
-static uint64_t size_of(const struct settings *settings, const char *name, uint64_t fallback)
-{
-    uint64_t bytes;
-    return parse_size(settings_text(settings, name, ""), &bytes) ? bytes : fallback;
-}
-
 static int64_t lifetime_of(const struct settings *settings, const char *name, const char *fallback)
 {
     int64_t lifetime_ms;
@@ -80,12 +35,12 @@ static int64_t lifetime_of(const struct settings *settings, const char *name, co
 static void read_retention(enum daemon_role role, const struct settings *settings,
                            struct daemon_config *config)
 {
-    uint64_t max_bytes = size_of(settings, "max-size", 0);
+    uint64_t max_bytes = settings_size(settings, "max-size", 0);
     bool may_drop = role == ROLE_AGENT && *config->upstreams;
     config->expiry = (struct expiry_policy){
         .replicates = *config->upstreams != NULL,
         .telemetry_ms = lifetime_of(settings, "keep-telemetry", "14d"),
-        .minutes_ms = lifetime_of(settings, "keep-minutes", "90d"),
+        .minutes_ms = lifetime_of(settings, "keep-minute-summaries", "90d"),
         .logs_ms = lifetime_of(settings, "keep-logs", "180d"),
         .replicated_ms =
             lifetime_of(settings, "keep-replicated", role == ROLE_AGENT ? "90d" : "forever"),
@@ -105,8 +60,8 @@ static bool read_server(enum daemon_role role, struct settings *settings,
     server->idle_timeout_s = (unsigned)MIN(
         MAX(settings_duration_ms(settings, "idle-timeout", 90 * SECOND_MS) / SECOND_MS, 1), 86400);
     config->server_limits = (struct server_limits){
-        .max_connections = (size_t)settings_number(settings, "max-connections", 4000),
-        .max_import_bytes = size_of(settings, "max-import-size", UINT64_C(4) << 30)};
+        .max_connections = settings_count(settings, "max-connections", 4000),
+        .max_import_bytes = settings_size(settings, "max-import-size", UINT64_C(4) << 30)};
     const char *certificate = settings_text(settings, "tls-cert", NULL),
                *key = settings_text(settings, "tls-key", NULL);
     if (!certificate != !key)
@@ -129,7 +84,7 @@ bool daemon_config_read(enum daemon_role role, struct settings *settings,
         .upstreams = settings_texts(settings, "upstream"),
         .analysis = analysis_config_from(settings),
         .max_future_ms = settings_duration_ms(settings, "max-future", DEFAULT_MAX_FUTURE_MS),
-        .max_new_series = (uint64_t)settings_number(settings, "max-new-series", 200000),
+        .max_new_series = settings_count(settings, "max-new-series", 200000),
     };
     if (!config->data_dir)
         return error_set(err, ERROR_INPUT, "give --data DIR, the folder of the store");

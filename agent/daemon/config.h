@@ -10,8 +10,6 @@
 
 #define DEFAULT_LISTEN_ADDRESS "127.0.0.1:8470"
 
-bool config_check_size(const char *path, const struct value *, struct error *);
-bool config_check_count(const char *path, const struct value *, struct error *);
 bool config_check_lifetime(const char *path, const struct value *, struct error *);
 
 // clang-format off
@@ -26,24 +24,22 @@ bool config_check_lifetime(const char *path, const struct value *, struct error 
     {"tls-cert", SETTING_TEXT, "FILE", "Serve https with this PEM certificate chain"},             \
     {"tls-key", SETTING_TEXT, "FILE", "The certificate's PEM key"},                                \
     {"allow-anonymous", SETTING_SWITCH, NULL, "Without tokens, let anyone read, write and delete"}, \
-    {"max-connections", SETTING_NUMBER, "N", "Answer 503 beyond this many (default 4000)",         \
-     config_check_count},                                                                          \
-    {"idle-timeout", SETTING_DURATION, "TIME", "Close a silent connection (default 90s)"},         \
-    {"max-import-size", SETTING_TEXT, "SIZE", "The largest body of an import (default 4G)",        \
-     config_check_size},                                                                           \
-    {"max-new-series", SETTING_NUMBER, "N", "For each host and hour (default 200000)",             \
-     config_check_count},                                                                          \
-    {"max-future", SETTING_DURATION, "TIME", "Refuse dates further ahead (default 1d; 0s: any)"},  \
-    {"max-size", SETTING_TEXT, "SIZE", "Cap the store: a replicating agent drops its oldest "      \
-     "records, others refuse new ones", config_check_size},                                        \
-    {"keep-telemetry", SETTING_TEXT, "TIME", "Then minute summaries stand for it (default 14d)",   \
-     config_check_lifetime},                                                                       \
-    {"keep-minutes", SETTING_TEXT, "TIME", "Then hour summaries stand for them (default 90d)",     \
-     config_check_lifetime},                                                                       \
-    {"keep-logs", SETTING_TEXT, "TIME", "Runs' logs and traces (default 180d)",                    \
-     config_check_lifetime},                                                                       \
-    {"keep-replicated", SETTING_TEXT, "TIME", "What the upstream has acknowledged (default: 90d "  \
-     "on an agent, else forever)", config_check_lifetime},                                         \
+    {"max-connections", SETTING_COUNT, "N", "Answer 503 beyond this many (default: 4000)"},        \
+    {"idle-timeout", SETTING_DURATION, "DURATION", "Close a silent connection (default: 90s)"},    \
+    {"max-import-size", SETTING_SIZE, "SIZE", "The largest body of an import (default: 4G)"},      \
+    {"max-new-series", SETTING_COUNT, "N", "For each host and hour (default: 200000)"},            \
+    {"max-future", SETTING_DURATION, "DURATION",                                                   \
+     "Reject dates further ahead (default: 1d; 0: any)"},                                          \
+    {"max-size", SETTING_SIZE, "SIZE",                                                             \
+     "Cap the store: a replicating agent drops its oldest records, others refuse new ones"},       \
+    {"keep-telemetry", SETTING_TEXT, "DURATION",                                                   \
+     "Then minute summaries stand for it (default: 14d)", config_check_lifetime},                  \
+    {"keep-minute-summaries", SETTING_TEXT, "DURATION",                                            \
+     "Then hour summaries stand for them (default: 90d)", config_check_lifetime},                  \
+    {"keep-logs", SETTING_TEXT, "DURATION",                                                        \
+     "Runs' logs and traces (default: 180d)", config_check_lifetime},                              \
+    {"keep-replicated", SETTING_TEXT, "DURATION", "What the upstream has acknowledged "            \
+     "(default: 90d on an agent, else forever)", config_check_lifetime},                           \
     ALERT_SETTINGS,                                                                                \
     ANALYSIS_SETTINGS
 // clang-format on

@@ -89,7 +89,7 @@ static const struct fact facts[] = {
     {"os", "os", AT(os)},
     {"cpu_abi", "cpu_abi", AT(phone.abi)},
     {"cpu_features", NULL, AT(phone.features)},
-    {"gpu_name", "gpu_model", AT(phone.gpu)},
+    {"gpu_model", "gpu_model", AT(phone.gpu)},
     {"cpu_target", NULL, AT(phone.cpu_target)},
     {"gpu_target", NULL, AT(phone.gpu_target)},
 };

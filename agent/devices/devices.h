@@ -11,11 +11,11 @@
 
 /* The rows for the settings of a command that opens devices. */
 // clang-format off
-#define DEVICE_SETTINGS                                                                 \
-    {"sysfs", SETTING_TEXT, "DIR", "Where sysfs is mounted (default /sys)"},            \
-    {"driver-timeout", SETTING_DURATION, "TIME",                                        \
-     "When a driver call counts as hung (default 20s)", devices_check_period},          \
-    {"android-targets", SETTING_SECTION, "MAP",                                         \
+#define DEVICE_SETTINGS                                                                            \
+    {"sysfs", SETTING_TEXT, "DIR", "Where sysfs is mounted (default: /sys)"},                      \
+    {"driver-timeout", SETTING_DURATION, "DURATION",                                               \
+     "When a driver call counts as hung (default: 20s)", devices_check_period},                    \
+    {"android-targets", SETTING_SECTION, "MAP",                                                    \
      "Target architectures by a phone's ABI or GPU", devices_check_targets}
 // clang-format on
 

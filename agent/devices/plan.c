@@ -1,6 +1,6 @@
 #include "agent/devices/plan.h"
 
-#include "agent/config/fields.h"
+#include "agent/config/quantity.h"
 #include "agent/devices/android.h"
 #include "agent/devices/backend.h"
 #include "proto/base/number.h"
@@ -29,23 +29,15 @@ static bool read_vendor(const struct origin *origin, const struct value *value, 
     return origin_error(origin, value, "expected one of %s", known);
 }
 
+/* "80G" is refused: a card that is sold as that has less than the 80 GiB that it would mean. */
 static bool read_memory(const struct origin *origin, const struct value *value, void *into)
 {
-    static const struct {
-        const char *name;
-        double bytes;
-    } units[] = {{"MiB", 0x1p20}, {"GiB", 0x1p30}, {"MB", 1e6}, {"GB", 1e9}};
     const char *text = value_text(value) ? value->text : "";
-    size_t digits = strspn(text, "0123456789.");
-    const char *unit = text + digits + strspn(text + digits, " ");
-    double amount;
-    if (number_parse(arena_text_n(origin->arena, text, digits), &amount))
-        for (size_t i = 0; i < COUNT_OF(units); i++)
-            if (strcasecmp(unit, units[i].name) == 0) {
-                *(double *)into = amount * units[i].bytes / 0x1p20;
-                return true;
-            }
-    return origin_error(origin, value, "expected a size in MB, GB, MiB or GiB, such as 80GB");
+    uint64_t bytes;
+    if (!strpbrk(text, "Bb") || !quantity_parse_size(text, &bytes))
+        return origin_error(origin, value, "expected a size such as 80GB or 40GiB");
+    *(double *)into = (double)bytes / 0x1p20;
+    return true;
 }
 
 static bool is_whole_up_to(const struct value *value, double most)
@@ -147,11 +139,8 @@ static bool read_android(const struct origin *origin, const struct value *suite,
     return plan->android;
 }
 
-bool device_plan_has_key(const char *key)
-{
-    static const char *const keys[] = {"requires", "conditions", "lock_clocks", "android"};
-    return text_find(key, keys, COUNT_OF(keys)) >= 0;
-}
+const struct field device_plan_keys[] = {
+    {"requires"}, {"conditions"}, {"lock_clocks"}, {"android"}, {0}};
 
 bool device_plan_parse(struct arena *arena, const char *path, const struct value *suite,
                        struct device_plan *plan, struct error *err)

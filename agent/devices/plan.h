@@ -8,6 +8,7 @@
  *   android: {...}               # see android.h */
 #pragma once
 
+#include "agent/config/fields.h"
 #include "agent/devices/device.h"
 
 struct device_requirements {
@@ -35,8 +36,8 @@ struct device_plan {
     const struct android_suite *android; /* NULL unless the suite runs on a phone */
 };
 
-/* Whether this key of a suite is one of the four above. */
-bool device_plan_has_key(const char *key);
+/* The four keys above, for fields_check_keys(). */
+extern const struct field device_plan_keys[];
 /* Reads those keys from the suite's top-level map, ignores the others, and fills in defaults.
  * `path` is the suite's file: for messages, and relative paths start in its folder. */
 bool device_plan_parse(struct arena *, const char *path, const struct value *suite,

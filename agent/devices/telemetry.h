@@ -7,9 +7,9 @@
 
 /* The row for the settings of `benchd agent`. */
 // clang-format off
-#define TELEMETRY_SETTINGS                                                              \
-    {"telemetry", SETTING_DURATION, "PERIOD",                                           \
-     "Store clocks, power and temperature this often (default: off)", devices_check_period}
+#define TELEMETRY_SETTINGS                                                                         \
+    {"telemetry", SETTING_DURATION, "DURATION",                                                    \
+     "Store clocks, power and temperature this often (default: never)", devices_check_period}
 // clang-format on
 
 struct telemetry;

@@ -11,18 +11,6 @@ enum {
     MOST_LOGGED_PROBLEMS = 100
 };
 
-static const char *const *label_columns(struct settings *settings)
-{
-    ARRAY(const char *) names = {0};
-    for (const char *const *given = settings_texts(settings, "label-column"); *given; given++) {
-        char *rest = arena_text(&settings->arena, *given);
-        for (const char *name; (name = strsep(&rest, ","));)
-            *arena_push(&settings->arena, &names) = name;
-    }
-    *arena_push(&settings->arena, &names) = NULL;
-    return names.items;
-}
-
 bool reading_options(struct settings *settings, struct read_options *options, struct error *err)
 {
     const char *order = settings_text(settings, "date-order", NULL);
@@ -31,7 +19,7 @@ bool reading_options(struct settings *settings, struct read_options *options, st
         .format = settings_text(settings, "format", NULL),
         .time_column = settings_text(settings, "time-column", NULL),
         .host_column = settings_text(settings, "host-column", NULL),
-        .label_columns = label_columns(settings),
+        .label_columns = settings_words(settings, "label-column"),
         .patterns = settings_texts(settings, "pattern"),
     };
     if (order)

@@ -6,10 +6,10 @@
 
 // clang-format off
 #define READ_SETTINGS                                                                              \
-    {"format", SETTING_TEXT, "NAME", "The input's format; by default it is detected"},             \
+    {"format", SETTING_TEXT, "NAME", "The input's format (default: detected)"},                    \
     {"time-column", SETTING_TEXT, "NAME", "The CSV column or JSON field that holds the time"},     \
     {"host-column", SETTING_TEXT, "NAME", "The one that holds the host"},                          \
-    {"label-column", SETTING_TEXTS, "NAMES", "Ones that are labels although they hold numbers"},   \
+    {"label-column", SETTING_WORDS, "NAME,NAME", "Ones that are labels although they hold numbers"}, \
     {"date-order", SETTING_TEXT, "dmy|mdy", "How to read a date such as 01/02/2026"},              \
     {"decimal", SETTING_TEXT, "point|comma", "The decimal mark, to read a number such as 1,234"},  \
     {"pattern", SETTING_TEXTS, "REGEX", "Read lines that match, by their named groups"}

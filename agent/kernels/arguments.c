@@ -8,25 +8,6 @@ enum {
     MAX_PATTERN_LENGTH = 64
 };
 
-bool field_number_within(const struct origin *origin, const struct value *value, double least,
-                         double most, double *number)
-{
-    return (value_number(value, number) && *number >= least && *number <= most) ||
-           origin_error(origin, value, "expected a number from %g to %g", least, most);
-}
-
-bool field_choice(const struct origin *origin, const struct value *value, const char *const *names,
-                  size_t count, int *position)
-{
-    *position = value_text(value) ? text_find(value->text, names, count) : -1;
-    if (*position >= 0)
-        return true;
-    const char *known = names[0];
-    for (size_t i = 1; i < count; i++)
-        known = arena_printf(origin->arena, "%s, %s", known, names[i]);
-    return origin_error(origin, value, "expected one of %s", known);
-}
-
 /* A list's item under the list's key, for messages. */
 static struct value keyed(const struct value *item, const struct value *list)
 {
@@ -107,7 +88,7 @@ static bool read_data(const struct origin *origin, const struct value *map, void
 {
     static const struct field kinds[] = {
         {"fill", read_fill}, {"repeat", read_repeat}, {"rand_uniform_float", read_range}, {0}};
-    return fields_check_keys(origin, map, (const struct field *const[]){kinds, NULL}, NULL) &&
+    return fields_check_keys(origin, map, (const struct field *const[]){kinds, NULL}) &&
            (map->count == 1 ||
             origin_error(origin, map, "expected one of fill, repeat and rand_uniform_float")) &&
            fields_read(origin, map, kinds, tensor);
@@ -147,7 +128,7 @@ static bool read_tensor(const struct origin *origin, const struct value *map, co
     if (value_get(map, "ref"))
         return read_reference(origin, map, call, tensor);
     *tensor = (struct tensor){.name = name, .count = 1, .low = -1, .high = 1};
-    if (!fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}, NULL) ||
+    if (!fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}) ||
         !fields_read(origin, map, fields, tensor))
         return false;
     tensor->name = arena_text(origin->arena, tensor->name);

@@ -76,8 +76,7 @@ static bool read_tolerance(const struct origin *origin, const struct value *map,
     static const struct field fields[] = {{"atol", read_margin, offsetof(struct tolerance, atol)},
                                           {"rtol", read_margin, offsetof(struct tolerance, rtol)},
                                           {0}};
-    return fields_check_keys(origin, map, (const struct field *const[]){fields, NULL}, NULL) &&
-           fields_read(origin, map, fields, tolerance);
+    return fields_read_map(origin, map, fields, tolerance);
 }
 
 static bool read_arguments(const struct origin *origin, const struct value *list, void *call)
@@ -274,17 +273,13 @@ static bool add_sweep_of(struct expansion *expansion, const char *key, const cha
     return add_axis(expansion, sweep);
 }
 
-static bool is_variables_key(const char *key)
-{
-    return text_equal(key, "sweep_variables");
-}
-
 static bool find_axes(struct expansion *expansion)
 {
     const struct value *definition = expansion->definition;
     expansion->axis_count = 0;
+    static const struct field own_keys[] = {{"sweep_variables"}, {0}};
     if (!fields_check_keys(&expansion->origin, definition,
-                           (const struct field *const[]){case_fields, NULL}, is_variables_key) ||
+                           (const struct field *const[]){case_fields, own_keys, NULL}) ||
         !add_axis(expansion, value_get(definition, "args_sweep")) ||
         !add_variables(expansion, value_get(definition, "sweep_variables")) ||
         !add_sweep_of(expansion, "route", "route_sweep") ||

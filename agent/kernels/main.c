@@ -20,9 +20,9 @@ static const char usage[] =
 static const struct setting flags[] = {
     {"quick", SETTING_SWITCH, NULL, "A short form of the health check"},
     {"operator", SETTING_TEXTS, "NAME", "Run only this operator's cases; may be repeated"},
-    {"validation", SETTING_TEXT, "all|first|none", "Which cases to validate (default all)"},
+    {"validation", SETTING_TEXT, "all|first|none", "Which cases to validate (default: all)"},
     {"validation-only", SETTING_SWITCH, NULL, "Time nothing"},
-    {"time-limit", SETTING_DURATION, "TIME", "Skip the cases that are left after this long"},
+    {"time-limit", SETTING_DURATION, "DURATION", "Skip the cases that are left after this long"},
     {"device", SETTING_TEXT, "ID", "A number from --list-devices, a UUID or a PCI address"},
     {"backend", SETTING_TEXT, "auto|opencl|cpu", "cpu is C on one core; auto falls back on it"},
     {"no-targets", SETTING_SWITCH, NULL, "Leave speed-of-light targets to the suite"},

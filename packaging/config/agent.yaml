@@ -33,4 +33,4 @@ suites: /etc/benchd/suites
 #keep_replicated: 90d
 
 # A cap on the store. Only this can drop results that are not yet replicated.
-#max_size: 20GB
+#max_size: 20G

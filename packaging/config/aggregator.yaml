@@ -33,7 +33,7 @@ data: /var/lib/benchd/aggregator
 
 # How long to keep raw telemetry, its rollups by the minute, and benchmarks' logs.
 #keep_telemetry: 14d
-#keep_minutes: 90d
+#keep_minute_summaries: 90d
 #keep_logs: 90d
 
 # Limits on clients.

@@ -123,7 +123,9 @@ def test_a_deletion_reaches_mirrors_and_outlasts_a_resend(aggregator, start_daem
 
 @pytest.mark.both_stores
 def test_old_telemetry_lives_on_as_exact_summaries(start_daemon, tmp_path):
-    server = limited(start_daemon, tmp_path, "--keep-telemetry", "10d", "--keep-minutes", "30d")
+    server = limited(
+        start_daemon, tmp_path, "--keep-telemetry", "10d", "--keep-minute-summaries", "30d"
+    )
     rng = random.Random(1)
     hour = int(time.time()) // 3600 * 3600
     readings = {days: [round(rng.uniform(70, 700), 3) for _ in range(180)] for days in (40, 20, 1)}

@@ -191,7 +191,7 @@ def test_phones(tmp_path):
         "os": "Android 13",
         "cpu_abi": "arm64-v8a",
         "cpu_features": "fp asimd atomics fphp",
-        "gpu_name": "Adreno-650",
+        "gpu_model": "Adreno-650",
         "cpu_target": "cpu-arm64-v8a",
         "gpu_target": "gpu-adreno",
         "clock_mhz": 257,

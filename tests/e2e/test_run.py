@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import BENCHD, ROOT, benchd, environment, wait_for
+from standins import Nvidia
 from suites import host_fixture  # noqa: F401
 from suites import await_file, is_alive, prints, reports, shell
 
@@ -115,7 +116,7 @@ def test_failures_keep_their_evidence_and_the_other_cases(host):
 
 def test_half_a_number_from_a_crash_is_not_stored(host):
     command = shell("echo took 125 ms", "printf 'took 1'", "exit 1")
-    records = host.run(host.write(command=command, patterns=r"took (?<t>\d+)"), status=1)
+    records = host.run(host.write(command=command, pattern=r"took (?<t>\d+)"), status=1)
     assert [record["metrics"] for record in records] == [{"t": 125}, {}]
 
 
@@ -315,3 +316,27 @@ def test_targets_come_from_the_case_then_the_suite_then_the_configuration(host, 
     assert values == [[2, 2, 1], [3, 4, 1]]
     ambiguous = host.write(command=["true"], sol={"a": [{"value": 1}, {"value": 2}]})
     assert "ambiguous" in host.command(ambiguous, status=2).stderr
+
+
+def test_a_run_tells_how_to_repeat_it_and_keeps_no_secret(host):
+    gpus = Nvidia(host.folder, count=2)
+    host.env.update(gpus.env, INHERITED="inherited-secret")
+    suite = host.write(
+        command=shell(prints(t=1)), env={"HF_TOKEN": "own-secret"}, requires={"id": gpus.uuid(1)}
+    ).rename(host.suites / "not-its-name.json")
+    [compact] = json.loads(host.command(suite, "--json").stdout)
+    [record] = host.stored()
+    run = record["run"]
+    assert run["id"] == compact["run"]
+    assert run["env"] == {
+        "CUDA_VISIBLE_DEVICES": gpus.uuid(1),
+        "CUDA_DEVICE_ORDER": "PCI_BUS_ID",
+        "ROCR_VISIBLE_DEVICES": "",
+        "BENCHD_VENDOR": "nvidia",
+        "BENCHD_DEVICES": gpus.uuid(1),
+        "BENCHD_PCI": "0000:19:00.0",
+    }
+    assert run["env_withheld"] == ["HF_TOKEN"]
+    assert (run["suite_file"], run["workdir"]) == (str(suite), str(host.suites))
+    assert benchd("--version").stdout == f"benchd {run['benchd_version']}\n"
+    assert "secret" not in json.dumps(record)

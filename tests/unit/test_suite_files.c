@@ -3,6 +3,7 @@
 #include "agent/collect/ledger.h"
 #include "agent/collect/passes.h"
 #include "agent/collect/source.h"
+#include "agent/config/quantity.h"
 #include "proto/base/system.h"
 #include "proto/base/text.h"
 #include "tests/unit/unit.h"
@@ -355,7 +356,35 @@ START_TEST(a_ledger_outlasts_a_full_disk)
 }
 END_TEST
 
-UNIT_SUITE("suites", yaml_as_people_save_it, yaml_mistakes_and_limits,
+START_TEST(sizes_have_one_meaning)
+{
+    static const struct {
+        const char *text;
+        uint64_t bytes; /* 0: refused */
+    } sizes[] = {{"512", 512},
+                 {"512B", 512},
+                 {"2k", 2048},
+                 {"1.5 GiB", 1610612736},
+                 {"20G", 21474836480},
+                 {"20GB", 20000000000},
+                 {"1tb", 1000000000000},
+                 {"5iB"},
+                 {"1e3"},
+                 {"0"},
+                 {"G"},
+                 {"1GG"},
+                 {"1,5G"},
+                 {"-1G"}};
+    for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+        uint64_t bytes = 0;
+        ck_assert_msg(quantity_parse_size(sizes[i].text, &bytes) == (sizes[i].bytes > 0), "%s",
+                      sizes[i].text);
+        ck_assert_uint_eq(bytes, sizes[i].bytes);
+    }
+}
+END_TEST
+
+UNIT_SUITE("suites", sizes_have_one_meaning, yaml_as_people_save_it, yaml_mistakes_and_limits,
            cases_come_in_the_documented_order, ranges_add_or_multiply,
            braces_that_are_no_variable_stay, suite_mistakes_name_line_and_key,
            a_repositorys_address_loses_its_secret, passes_join_by_labels_and_order,

@@ -220,7 +220,7 @@ function runOf(night, machine, suite, position) {
       : {
           outcome: failed && !crashed ? failed.outcome : outcome,
           command: [`./build/${suite}`, '--repeats', '20', '--filter', 'dtype = bf16'],
-          directory: '/var/lib/benchd/agent/sources/kernels',
+          workdir: '/var/lib/benchd/agent/sources/kernels',
           log: [
             `Running on ${hardware}`,
             ...cases.map(

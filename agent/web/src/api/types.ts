@@ -237,7 +237,7 @@ export interface Result {
 export interface RunDetail extends Run {
   records: Result[];
   command?: unknown;
-  directory?: unknown;
+  workdir?: unknown;
   log?: unknown;
   started?: unknown;
   ended?: unknown;

@@ -62,7 +62,7 @@ function Outcome({ run }: { run: RunDetail }) {
 
 function Reproduce({ run }: { run: RunDetail }) {
   const words = Array.isArray(run.command) ? run.command.map(String) : [];
-  const directory = textOf(run.directory);
+  const directory = textOf(run.workdir);
   const command = `${directory ? `cd ${shellQuote(directory)} && ` : ''}${words.map(shellQuote).join(' ')}`;
   const commit = run.commit && run.repo ? ` --commit ${shellQuote(run.commit)}` : '';
   return (
