@@ -99,7 +99,7 @@ paths:
       summary: Store a tool's output in any format that `benchd parse` reads
       parameters:
         - {name: format, in: query, schema: {type: string}, description: Detected if left out.}
-        - {name: name, in: query, schema: {type: string}, description: "The file's name, which some formats take labels from."}
+        - {name: file_name, in: query, schema: {type: string}, description: "Some formats take labels from it, and messages name it."}
         - {name: host, in: query, schema: {type: string}, description: For records that lack it.}
         - {name: hardware, in: query, schema: {type: string}, description: For records that lack it.}
         - {name: suite, in: query, schema: {type: string}, description: For records that lack it.}
@@ -868,11 +868,11 @@ components:
     Facets:
       type: object
       additionalProperties: false
-      required: [facets, records, total, first_date, last_date, blocked_by]
+      required: [facets, records, total_records, first_date, last_date, blocked_by]
       properties:
         facets: {type: array, items: {$ref: "#/components/schemas/Facet"}}
         records: {type: integer, description: "That pass every filter."}
-        total: {type: integer, description: "With no filter but `within`."}
+        total_records: {type: integer, description: "With no filter but `within`."}
         first_date: {$ref: "#/components/schemas/Time"}
         last_date: {$ref: "#/components/schemas/Time"}
         blocked_by: {type: array, items: {$ref: "#/components/schemas/Blocker"}, description: "Every active filter, when nothing matches."}
@@ -962,7 +962,7 @@ components:
     Change:
       type: object
       additionalProperties: false
-      required: [labels, name, metric, unit, direction, date_before, before, after, verdict, confirmed, status, undone, cause, evidence, t, date, change_pct, commit_before, commit_after, tainted, incident]
+      required: [labels, name, metric, unit, direction, date_before, before, after, verdict, confirmed, status, undone_date, cause, evidence, t, date, change_pct, commit_before, commit_after, tainted, incident]
       properties:
         labels: {$ref: "#/components/schemas/Labels"}
         name: {type: string}
@@ -975,7 +975,7 @@ components:
         verdict: {enum: [regressed, improved, changed, inconclusive]}
         confirmed: {type: boolean}
         status: {enum: [open, undone]}
-        undone: {$ref: "#/components/schemas/Time"}
+        undone_date: {$ref: "#/components/schemas/Time"}
         cause: {enum: [commit, environment, throttling, device, unknown]}
         evidence: {type: string}
         t: {type: integer, description: "The first point after it, in Unix milliseconds."}
@@ -999,7 +999,7 @@ components:
     Incident:
       type: object
       additionalProperties: false
-      required: [id, title, verdict, confirmed, status, undone, cause, evidence, t, date, change_pct, commit_before, commit_after, last_date, worst_pct, repo, environment, hosts, devices, suites, series, acknowledged, muted, changes]
+      required: [id, title, verdict, confirmed, status, undone_date, cause, evidence, t, date, change_pct, commit_before, commit_after, last_date, worst_pct, repo, environment, hosts, devices, suites, series, acknowledged, muted, changes]
       properties:
         id: {type: string}
         aliases: {$ref: "#/components/schemas/Texts"}
@@ -1007,7 +1007,7 @@ components:
         verdict: {enum: [regressed, improved, changed, inconclusive]}
         confirmed: {type: boolean}
         status: {enum: [open, undone]}
-        undone: {$ref: "#/components/schemas/Time"}
+        undone_date: {$ref: "#/components/schemas/Time"}
         cause: {enum: [commit, environment, throttling, device, unknown]}
         evidence: {type: string}
         t: {type: integer, description: "The first point after it, in Unix milliseconds."}
@@ -1083,9 +1083,9 @@ components:
     Metric:
       type: object
       additionalProperties: false
-      required: [name, unit, direction, series, points, first_date, last_date]
+      required: [metric, unit, direction, series, points, first_date, last_date]
       properties:
-        name: {type: string}
+        metric: {type: string}
         unit: {type: [string, "null"]}
         direction: {$ref: "#/components/schemas/Direction"}
         series: {type: integer}
@@ -1186,7 +1186,7 @@ components:
         change_pct: {type: [number, "null"]}
         verdict: {enum: [now_failing, regressed, inconclusive, missing, changed, improved, fixed, added, unchanged]}
         matched: {enum: [device, hardware, null]}
-        noise_pct: {type: [number, "null"], description: "The change that noise explains; only for rows past the threshold."}
+        noise_pct: {type: number, description: "The change that noise explains; only for rows past the threshold."}
         base_run: {type: [string, "null"]}
         new_run: {type: [string, "null"]}
         base_clock_mhz: {$ref: "#/components/schemas/ClockRange"}
@@ -1262,10 +1262,10 @@ components:
     MetricChange:
       type: object
       additionalProperties: false
-      required: [metric, geomean_change_pct, compared]
+      required: [metric, change_pct, compared]
       properties:
         metric: {type: string}
-        geomean_change_pct: {type: [number, "null"], description: "Above 0 means larger values."}
+        change_pct: {type: [number, "null"], description: "Of the geometric mean. Above 0 means larger values."}
         compared: {type: integer}
 
     SummarySeries:
@@ -1376,8 +1376,8 @@ components:
         next: {type: [string, "null"]}
     Alert:
       type: object
-      description: A member that does not apply is left out.
-      required: [id, kind, text]
+      description: A member that does not apply is left out. A webhook's alerts have `raised` and `over` in place of `acknowledged` and `muted`.
+      required: [id, kind, text, acknowledged, muted]
       additionalProperties: false
       properties:
         id: {type: string, description: "Of an incident, as in `incidents`."}
@@ -1398,8 +1398,8 @@ components:
         suites: {$ref: "#/components/schemas/Texts", description: The first 20.}
         commit_before: {type: string}
         commit_after: {type: string}
-        acknowledged: {$ref: "#/components/schemas/Acknowledgement"}
-        muted: {$ref: "#/components/schemas/Mute"}
+        acknowledged: {oneOf: [{type: "null"}, {$ref: "#/components/schemas/Acknowledgement"}]}
+        muted: {oneOf: [{type: "null"}, {$ref: "#/components/schemas/Mute"}]}
     Acknowledgement:
       type: object
       required: [date]
@@ -1480,11 +1480,11 @@ components:
 
     Host:
       type: object
-      required: [host, last_seen, last_record, records, hardware, suites, environment, agent]
+      required: [host, last_seen, last_date, records, hardware, suites, environment, agent]
       properties:
         host: {type: string}
         last_seen: {$ref: "#/components/schemas/Time"}
-        last_record: {$ref: "#/components/schemas/Time"}
+        last_date: {$ref: "#/components/schemas/Time"}
         records: {type: integer}
         hardware: {$ref: "#/components/schemas/Texts"}
         suites: {$ref: "#/components/schemas/Texts"}
@@ -1502,7 +1502,7 @@ components:
         listen: {type: string}
         upstream: {type: string}
         started: {$ref: "#/components/schemas/Time"}
-        store: {type: object, required: [records, points, series, batches, heads, segments, bytes], additionalProperties: {type: integer}}
+        store: {type: object, required: [records, points, series, batches, heads, segments, file_bytes, used_bytes, disk_free_bytes, lost_records], additionalProperties: {type: integer}}
         replication: {$ref: "#/components/schemas/Replication"}
 
     Replication:

@@ -32,20 +32,27 @@ static bool write_whole(struct call *call, struct error *err)
     if (!answer)
         return false;
     struct table table = {0};
+    tabulate_unmatched_columns(&table, value_get(answer, "unmatched_group_by"));
     call->route->tabulate(answer, &table);
+    tabulate_distinguish_labels(&table);
     call->answer.length = 0;
     table_write(&table, TABLE_CSV, &call->answer);
     table_free(&table);
     return true;
 }
 
+static const struct value *next_tree(struct packed *in, struct arena *arena, struct error *err)
+{
+    const uint8_t *start = in->at;
+    packed_skip(in);
+    return read_tree(arena, start, (size_t)(in->at - start), err);
+}
+
 static const struct value *next_series(struct series_stream *stream, struct arena *arena,
                                        struct error *err)
 {
-    const uint8_t *start = stream->rest.at;
-    packed_skip(&stream->rest);
     stream->series_left--;
-    return read_tree(arena, start, (size_t)(stream->rest.at - start), err);
+    return next_tree(&stream->rest, arena, err);
 }
 
 static bool write_series(void *context, struct buffer *out, bool *finished, struct error *err)
@@ -77,7 +84,8 @@ static void widen_outline(struct arena *arena, struct value *outline, const stru
             value_add(arena, outline, arena_text(arena, column->key), VALUE_LIST);
 }
 
-static bool find_columns(struct call *call, struct series_stream *stream, struct error *err)
+static bool find_columns(struct call *call, struct series_stream *stream,
+                         const struct value *unmatched, struct error *err)
 {
     struct value *all = value_new(&call->arena, VALUE_LIST);
     struct value *outline = value_add(&call->arena, all, NULL, VALUE_MAP);
@@ -89,9 +97,21 @@ static bool find_columns(struct call *call, struct series_stream *stream, struct
     arena_free(&scratch);
     /* With only headings, the table is all in its arena, which can be the call's. */
     stream->columns.arena = call->arena;
+    tabulate_unmatched_columns(&stream->columns, unmatched);
     stream->label_columns = tabulate_series_columns(&stream->columns, all, true);
     call->arena = stream->columns.arena;
     return series != NULL;
+}
+
+/* The rows still need the labels' own names, so a copy is renamed. */
+static void write_headings(const struct table *columns, struct buffer *out)
+{
+    struct table copy = {0};
+    for (size_t i = 0; i < columns->headings.count; i++)
+        table_add_column(&copy, columns->headings.items[i]);
+    tabulate_distinguish_labels(&copy);
+    table_write(&copy, TABLE_CSV, out);
+    table_free(&copy);
 }
 
 static bool begin_series(struct call *call, struct error *err)
@@ -101,13 +121,17 @@ static bool begin_series(struct call *call, struct error *err)
     stream->rest = packed_of(arena_copy(&call->arena, call->answer.data, length), length, SIZE_MAX);
     buffer_free(&call->answer);
     struct packed_text key;
+    const struct value *unmatched = NULL;
     packed_map(&stream->rest, &members);
     while (packed_text(&stream->rest, &key) && !packed_text_is(key, "series"))
-        packed_skip(&stream->rest);
+        if (packed_text_is(key, "unmatched_group_by"))
+            unmatched = next_tree(&stream->rest, &call->arena, err);
+        else
+            packed_skip(&stream->rest);
     packed_list(&stream->rest, &stream->series_left);
-    if (!find_columns(call, stream, err))
+    if (!find_columns(call, stream, unmatched, err))
         return false;
-    table_write(&stream->columns, TABLE_CSV, &call->answer);
+    write_headings(&stream->columns, &call->answer);
     call->stream = (struct answer_stream){write_series, stream};
     return true;
 }

@@ -105,6 +105,8 @@ const char *const *call_list(struct call *call, const char *key)
     for (; *values; values++) {
         for (const char *rest = *values; *(rest += strspn(rest, ", "));) {
             size_t length = strcspn(rest, ",");
+            while (rest[length - 1] == ' ')
+                length--;
             const char *item = arena_text_n(&call->arena, rest, length);
             if (text_find(item, list.items, list.count) < 0)
                 *arena_push(&call->arena, &list) = item;

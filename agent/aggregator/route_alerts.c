@@ -14,6 +14,18 @@ static struct inspection begin_inspection(struct call *call, struct view *view)
                             &call->arena);
 }
 
+/* "acknowledged" and "muted" are null where an alert has none, as they are in an incident. */
+static void emit_alert(struct emitter *e, const struct value *alert)
+{
+    emit_map(e, NULL);
+    value_each (member, alert)
+        emit_value(e, member->key, member);
+    for (const char *const *key = TEXTS("acknowledged", "muted"); *key; key++)
+        if (!value_get(alert, *key))
+            emit_null(e, *key);
+    emit_end(e);
+}
+
 static bool list_alerts(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
     unsigned kinds = ALL_ALERT_KINDS;
@@ -24,7 +36,7 @@ static bool list_alerts(struct call *call, struct view *view, struct emitter *e,
         return false;
     emit_list(e, "alerts");
     for (size_t i = page.offset; i < page_end(page, inspection.found.all.count); i++)
-        emit_value(e, NULL, inspection.found.all.items[i].alert);
+        emit_alert(e, inspection.found.all.items[i].alert);
     emit_end(e);
     page_emit(e, page, inspection.found.all.count);
     return true;

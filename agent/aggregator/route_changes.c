@@ -109,7 +109,7 @@ static void emit_state(struct emitter *e, enum verdict verdict, bool confirmed, 
     emit_text(e, "verdict", verdict_name(verdict));
     emit_bool(e, "confirmed", confirmed);
     emit_text(e, "status", undone_ms == TIME_UNKNOWN ? "open" : "undone");
-    emit_time(e, "undone", undone_ms);
+    emit_time(e, "undone_date", undone_ms);
 }
 
 static void emit_change(struct emitter *e, struct listing *listing, const struct change *change)

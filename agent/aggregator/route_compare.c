@@ -110,7 +110,7 @@ static void emit_row(struct emitter *e, const struct compare_row *row)
     emit_text(e, "verdict", verdict_name(row->verdict));
     emit_text(e, "matched", !paired ? NULL : row->same_device ? "device" : "hardware");
     double noise_pct = VERDICT_STANDARD_ERRORS * row->standard_error * 100 / fabs(row->base);
-    if (!isnan(noise_pct)) /* an estimate, so further digits would say nothing */
+    if (isfinite(noise_pct)) /* an estimate, so further digits would say nothing */
         emit_number(e, "noise_pct", round(noise_pct * 100) / 100);
     for (enum side_name side = SIDE_BASE; side < SIDE_COUNT; side++)
         emit_side(e, row, side);
@@ -177,7 +177,8 @@ static void tabulate(const struct value *answer, struct table *table)
     tabulate_rows(table, rows,
                   TEXTS("metric", "unit", "base", "new", "change_pct", "verdict", "noise_pct",
                         "matched", "base_clock_mhz.min", "base_clock_mhz.max", "new_clock_mhz.min",
-                        "new_clock_mhz.max", "base_status", "new_status", "new_reason"));
+                        "new_clock_mhz.max", "base_status", "new_status", "base_reason",
+                        "new_reason"));
 }
 
 const struct route route_compare = {

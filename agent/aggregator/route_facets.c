@@ -158,7 +158,7 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
         emit_facet(e, &call->arena, &facets.facets.items[i], limit);
     emit_end(e);
     emit_integer(e, "records", (int64_t)facets.matching);
-    emit_integer(e, "total", (int64_t)facets.total);
+    emit_integer(e, "total_records", (int64_t)facets.total);
     emit_time(e, "first_date", facets.total ? facets.first_ms : TIME_UNKNOWN);
     emit_time(e, "last_date", facets.total ? facets.last_ms : TIME_UNKNOWN);
     emit_list(e, "blocked_by");

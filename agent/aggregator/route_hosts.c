@@ -89,7 +89,7 @@ static void emit_host(struct emitter *e, struct view *view, const struct host *h
     emit_map(e, NULL);
     emit_text(e, "host", host->name);
     emit_time(e, "last_seen", heard ? (int64_t)heard_ms : host->last_ms);
-    emit_time(e, "last_record", host->last_ms);
+    emit_time(e, "last_date", host->last_ms);
     emit_integer(e, "records", (int64_t)host->records);
     emit_set(e, "hardware", &host->hardware);
     emit_set(e, "suites", &host->suites);
@@ -130,7 +130,7 @@ static bool list_hosts(struct call *call, struct view *view, struct emitter *e, 
 static void tabulate_hosts(const struct value *answer, struct table *table)
 {
     tabulate_rows(table, value_get(answer, "hosts"),
-                  TEXTS("host", "hardware", "environment.driver", "last_seen", "last_record",
+                  TEXTS("host", "hardware", "environment.driver", "last_seen", "last_date",
                         "records", "agent.replication.backlog"));
 }
 

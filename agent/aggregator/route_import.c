@@ -74,7 +74,7 @@ static bool read_defaults(struct call *call, struct intake_options *options, str
 
 static bool read_format(struct call *call, struct read_options *options, struct error *err)
 {
-    const char *name = call_text(call, "name");
+    const char *name = call_text(call, "file_name");
     size_t order = SIZE_MAX, mark = SIZE_MAX; /* so that one more is "unknown" */
     if (!call_choice(call, "date_order", TEXTS("dmy", "mdy"), &order, err) ||
         !call_choice(call, "decimal", TEXTS("point", "comma"), &mark, err))
@@ -133,8 +133,8 @@ static bool import(struct call *call, struct error *err)
 const struct route route_import = {
     .method = "POST",
     .path = "import",
-    .parameters = TEXTS("format", "name", "host", "hardware", "suite", "branch", "commit", "date",
-                        "time_column", "host_column", "date_order", "decimal"),
+    .parameters = TEXTS("format", "file_name", "host", "hardware", "suite", "branch", "commit",
+                        "date", "time_column", "host_column", "date_order", "decimal"),
     .lists = TEXTS("label", "label_column", "pattern"),
     .body = BODY_IN_FILE,
     .act = import,

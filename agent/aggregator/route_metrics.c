@@ -10,7 +10,7 @@ static void emit_metric(struct emitter *e, const struct analysis_config *config,
 {
     const struct stored_metric *metric = &summary->metric;
     emit_map(e, NULL);
-    emit_text(e, "name", metric->name);
+    emit_text(e, "metric", metric->name);
     emit_text(e, "unit", metric->unit);
     emit_text(e, "direction",
               direction_name(analysis_direction(config, metric->name, metric->direction)));
@@ -41,7 +41,7 @@ static void tabulate(const struct value *answer, struct table *table)
 {
     tabulate_rows(
         table, value_get(answer, "metrics"),
-        TEXTS("name", "unit", "direction", "series", "points", "first_date", "last_date"));
+        TEXTS("metric", "unit", "direction", "series", "points", "first_date", "last_date"));
 }
 
 const struct route route_metrics = {

@@ -25,7 +25,7 @@ static const struct sample store_samples[] = {
     {"store_records", "gauge", "Records in the store.", "store", "records"},
     {"store_points", "gauge", "Points in the store.", "store", "points"},
     {"store_series", "gauge", "Series in the store.", "store", "series"},
-    {"store_file_bytes", "gauge", "Size of the store's file.", "store", "bytes"},
+    {"store_file_bytes", "gauge", "Size of the store's file.", "store", "file_bytes"},
     {"store_used_bytes", "gauge", "Part of the file that holds something.", "store", "used_bytes"},
     {"disk_free_bytes", "gauge", "Free space on the store's disk.", "store", "disk_free_bytes"},
     {"lost_records_total", "counter", "Unreplicated records dropped for max-size.", "store",

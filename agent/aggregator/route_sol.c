@@ -228,7 +228,9 @@ static bool read_filter(struct call *call, struct filter *filter, struct error *
     filter_prefer_results(filter);
     for (; runs && *runs; runs++)
         if (!filter_add(&call->arena, filter, "run", *runs, false))
-            return error_set(err, ERROR_INPUT, "more than the limit of %d keys", FILTER_MAX_KEYS);
+            return error_set(err, ERROR_INPUT,
+                             "runs: the filter has more than the limit of %d keys",
+                             FILTER_MAX_KEYS);
     return true;
 }
 

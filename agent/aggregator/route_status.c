@@ -12,7 +12,7 @@ static void emit_totals(struct emitter *e, struct store_totals totals, const str
     emit_integer(e, "batches", (int64_t)totals.batches);
     emit_integer(e, "heads", (int64_t)totals.heads);
     emit_integer(e, "segments", (int64_t)totals.segments);
-    emit_integer(e, "bytes", (int64_t)totals.file_bytes);
+    emit_integer(e, "file_bytes", (int64_t)totals.file_bytes);
     emit_integer(e, "used_bytes", (int64_t)totals.used_bytes);
     emit_integer(e, "disk_free_bytes", (int64_t)store_disk_free_bytes(store));
     emit_integer(e, "lost_records", (int64_t)totals.lost_records);

@@ -87,7 +87,7 @@ static void emit_row(struct emitter *e, struct arena *arena, const struct summar
         const struct metric_change *change = &row->changes.items[i];
         emit_map(e, NULL);
         emit_text(e, "metric", change->metric);
-        emit_number(e, "geomean_change_pct", ratio_change_pct(&change->logarithms));
+        emit_number(e, "change_pct", ratio_change_pct(&change->logarithms));
         emit_integer(e, "compared", (int64_t)change->logarithms.count);
         emit_end(e);
     }
@@ -224,7 +224,7 @@ static void tabulate_figures(struct table *table, size_t label_columns, const st
     if (!value_number(value_get(row, "geomean_change_pct"), &change))
         return;
     tabulate_label_cells(table, label_columns, row);
-    table_add_text(table, "geomean_change");
+    table_add_text(table, "geomean_change_pct");
     table_add_text(table, NULL);
     table_add_number(table, change);
     table_add_text(table, "%");

@@ -8,6 +8,21 @@ static int compare_texts(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
+void tabulate_unmatched_columns(struct table *table, const struct value *keys)
+{
+    value_each (key, keys)
+        if (value_text(key))
+            table_add_column(table, key->text);
+}
+
+void tabulate_distinguish_labels(struct table *table)
+{
+    const char **headings = table->headings.items;
+    for (size_t i = 0; i < table->headings.count; i++)
+        if (text_find(headings[i], headings + i + 1, table->headings.count - i - 1) >= 0)
+            headings[i] = arena_printf(&table->arena, "label.%s", headings[i]);
+}
+
 size_t tabulate_label_columns(struct table *table, const struct value *rows)
 {
     value_each (row, rows)

@@ -4,6 +4,12 @@
 #include "agent/output/table.h"
 #include "proto/base/value.h"
 
+/* Starts a table with a column, which stays empty, for each key in an answer's
+ * "unmatched_group_by". The list may be NULL. */
+void tabulate_unmatched_columns(struct table *, const struct value *keys);
+/* Renames to "label.KEY" each label's column that a later one has the name of. Call it last. */
+void tabulate_distinguish_labels(struct table *);
+
 /* Adds a column for each key in the "labels" of any row, and returns how many. They must be the
  * table's first columns. */
 size_t tabulate_label_columns(struct table *, const struct value *rows);

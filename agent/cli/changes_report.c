@@ -37,7 +37,7 @@ static const char *describe_state(struct arena *arena, const struct value *row)
     return arena_printf(arena, "%s%s%s%s%s",
                         !verdict || text_equal(verdict, "inconclusive") ? "tainted" : verdict,
                         value_true(value_get(row, "confirmed")) ? "" : ", suspected",
-                        text_in(row, "undone") ? ", undone" : "",
+                        text_in(row, "undone_date") ? ", undone" : "",
                         value_is(value_get(row, "acknowledged"), VALUE_MAP) ? ", acknowledged" : "",
                         value_is(value_get(row, "muted"), VALUE_MAP) ? ", muted" : "");
 }

@@ -28,7 +28,7 @@ static void print_daemon(struct arena *arena, const struct value *status)
 static void print_store(struct arena *arena, const struct value *store)
 {
     double bytes = 0, free_bytes = 0, lost = 0;
-    value_number(value_get(store, "bytes"), &bytes);
+    value_number(value_get(store, "file_bytes"), &bytes);
     value_number(value_get(store, "disk_free_bytes"), &free_bytes);
     printf("Store        %s records, %s points in %s series; %.1f MiB, with %.1f GiB free on its "
            "disk\n",

@@ -327,7 +327,7 @@ def test_a_muted_host_is_told_of_when_its_mute_ends(watcher):
     heartbeat(server, "a", failing())
     heartbeat(server, "b", failing())
     assert subjects(watcher.settled()) == [("failing", "b", "gemm")]
-    assert [alert.get("muted") for alert in watcher.listed("failing")] == [long["mute"], None]
+    assert [alert["muted"] for alert in watcher.listed("failing")] == [long["mute"], None]
     assert "host=a" in watcher.command("mutes").stdout
     short = server.request("mutes", b"", where="host=a", until="500ms").json["mute"]
     watcher.command("unmute", long["mute"]["id"])

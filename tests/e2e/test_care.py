@@ -37,9 +37,9 @@ def test_backup_restore_compact_and_verify(aggregator, tmp_path):
     assert "in use" in benchd("compact", "--data", data, status=2).stderr
 
     aggregator.stop()
-    before = totals(data)["bytes"]
+    before = totals(data)["file_bytes"]
     benchd("compact", "--data", data)
-    assert totals(data)["bytes"] < before
+    assert totals(data)["file_bytes"] < before
     benchd("restore", backup, "--data", tmp_path / "restored")
     for folder in (data, backup, tmp_path / "restored"):
         assert json_lines(benchd("export", "--data", folder).stdout) == records

@@ -266,7 +266,7 @@ def test_lasting_taint_is_an_incident_without_a_verdict(store):
     assert young["id"] == old["id"] == over["id"]
     assert (young["confirmed"], old["confirmed"], old["status"]) == (False, True, "open")
     assert (over["cause"], over["verdict"], over["series"]) == ("throttling", "inconclusive", 2)
-    assert (over["date"], over["undone"]) == (day(15), day(31))
+    assert (over["date"], over["undone_date"]) == (day(15), day(31))
     assert "16 of 16 runs, most recently for sw_thermal" in over["evidence"]
     assert [row["tainted"] for row in store.ask()] == [True, True]
     assert store.ask("changes", "--tainted", "exclude") == []
@@ -291,7 +291,7 @@ def test_a_commit_keeps_its_id_from_first_suspicion_until_after_its_revert(store
     states = [incidents[-1] for incidents in seen]
     assert len({state["id"] for state in states}) == 1
     assert [state["confirmed"] for state in states] == [False, False, True, True, True]
-    assert [state["undone"] for state in states] == [None] * 4 + [day(30, "05:00:00")]
+    assert [state["undone_date"] for state in states] == [None] * 4 + [day(30, "05:00:00")]
     assert states[-1]["hosts"] == ["a", "b", "c"]
     assert (states[-1]["commit_before"], states[-1]["commit_after"]) == ("c19", "c20")
 

@@ -239,7 +239,7 @@ def torchao(server, number, commit, performance, accuracy, backend="torchao_auto
         response = server.request(
             "import",
             "\n".join(lines) + "\n",
-            name=f"{backend}_huggingface_bfloat16_inference_cuda_{kind}.csv",
+            file_name=f"{backend}_huggingface_bfloat16_inference_cuda_{kind}.csv",
             date=day(number, f"02:0{minute}:00"),
             commit=commit,
             host="a",
@@ -295,7 +295,7 @@ def test_other_suites_get_a_pass_rate_and_a_mean_change(aggregator):
     (row,), (series,) = answer["rows"], answer["series"]
     gain = pytest.approx((math.sqrt(2) - 1) * 100)
     assert (row["passed"], row["speedup"]) == ({"base": 3, "new": 2}, None)
-    assert row["geomean_change_pct"] == gain == row["metrics"][1]["geomean_change_pct"]
+    assert row["geomean_change_pct"] == gain == row["metrics"][1]["change_pct"]
     assert (series["passed"], series["geomean_change_pct"]) == ([3, 2], [None, gain])
     assert aggregator.get("summary", granularity="month")["series"][0]["passed"] == [2]
     table = aggregator.request("summary", granularity="day", format="csv").body.decode()

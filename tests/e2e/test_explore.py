@@ -30,7 +30,7 @@ def test_a_facet_counts_under_every_other_selection(aggregator):
         (1, 0),
         (3, 1),
     ]
-    assert (answer["records"], answer["total"], answer["blocked_by"]) == (1, 4, [])
+    assert (answer["records"], answer["total_records"], answer["blocked_by"]) == (1, 4, [])
     assert facets(aggregator, keys="suite") == {"suite": [("gemm", 4)]}
     assert facets(aggregator, within="host=B")["host"] == [("B", 1)]
     assert facets(aggregator, limit=1, where="dtype=fp32")["dtype"] == [("fp16", 3), ("fp32", 1)]
@@ -179,7 +179,8 @@ def test_trends_convert_units_and_come_in_pages(aggregator):
     table = read_csv(aggregator.request("trends", format="csv").body.decode())
     assert [(row["name"], row["latest"]) for row in table][1] == ("'=1+1", "1.2")
     metrics = aggregator.get("metrics")["metrics"]
-    assert [(m["name"], m["unit"], m["direction"], m["series"], m["points"]) for m in metrics] == [
+    members = ["metric", "unit", "direction", "series", "points"]
+    assert [tuple(map(metric.get, members)) for metric in metrics] == [
         ("t", "GB/s", "higher", 1, 1),
         ("t", "us", "lower", 1, 2),
         ("zero", None, None, 1, 2),

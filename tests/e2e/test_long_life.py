@@ -171,8 +171,10 @@ def test_a_misspelt_key_of_group_by_is_named(aggregator, route):
     )
     query = {"metric": "x", **({"base": "a" * 40, "new": "b" * 40} if route == "summary" else {})}
     assert "unmatched_group_by" not in aggregator.get(route, group_by="name,dtype", **query)
-    answer = aggregator.get(route, group_by="name,dtpye", **query)
+    answer = aggregator.get(route, group_by="name , dtpye", **query)
     assert answer["unmatched_group_by"] == ["dtpye"]
+    table = aggregator.request(route, group_by="name,dtpye", format="csv", **query).body
+    assert table.startswith(b"dtpye,name,") and b"\r\n,a," in table
     flags = [word for key, value in query.items() for word in (f"--{key}", value)]
     done = benchd("query", route, "--server", aggregator.url, "--group-by", "dtpye", *flags)
     assert 'no result here has "dtpye"' in done.stderr

@@ -138,6 +138,6 @@ def test_responses_fit_the_description(start_daemon, tmp_path, receiver, loaded)
 def test_a_wrong_answer_would_not_fit():
     with pytest.raises(jsonschema.ValidationError):
         validate(
-            {"metrics": [{"name": 1}], "total": 1, "next": None},
+            {"metrics": [{"metric": 1}], "total": 1, "next": None},
             SPEC["components"]["schemas"]["Metrics"],
         )

@@ -8,6 +8,7 @@ from collections import defaultdict
 from fractions import Fraction
 from random import Random
 
+import pytest
 from harness import benchd
 
 START_MS, HOUR_MS, DAY_MS = 1_735_689_600_000, 3_600_000, 86_400_000
@@ -103,6 +104,20 @@ def test_answers_are_exact_whatever_the_order_of_arrival_and_sealing(aggregator,
     benchd("compact", "--data", tmp_path / "central")
     aggregator.start()
     assert list(ask_all()) == unsealed
+
+
+@pytest.mark.parametrize("count", [1, 12000], ids=["whole", "streamed"])
+def test_no_two_columns_of_csv_share_a_name(aggregator, count):
+    aggregator.load(
+        {"date": 1772409600000 + i, "commit": "c" * 40, "min": "label", "x": 1}
+        for i in range(count)
+    )
+    asked = {"metric": "x", "granularity": "raw", "stats": "min", "group_by": "commit,min,none"}
+    response = aggregator.request("rollups", format="csv", **asked)
+    assert ("Transfer-Encoding" in response.headers) == (count > 1)
+    headings, first, *_ = csv.reader(io.StringIO(response.body.decode()))
+    assert headings == "label.commit label.min none date unit min run commit".split()
+    assert [first[i] for i in (0, 1, 2, 5, 7)] == ["c" * 40, "label", "", "1", "c" * 40]
 
 
 def test_long_csv_has_the_numbers_of_the_json(aggregator, tmp_path):

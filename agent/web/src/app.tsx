@@ -91,7 +91,8 @@ function Page({ view, catalog }: { view: View | undefined; catalog: Facets | nul
         </Empty>
       </>
     );
-  if (catalog?.total === 0 && !view.worksWithoutResults) return <Welcome title={view.title} />;
+  if (catalog?.total_records === 0 && !view.worksWithoutResults)
+    return <Welcome title={view.title} />;
   if (view.View) return <view.View />;
   return (
     view.WithCatalog &&

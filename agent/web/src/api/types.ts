@@ -24,9 +24,10 @@ export interface Blocker {
   records_without: number;
 }
 
-export interface Facets extends Paged {
+export interface Facets {
   facets: Facet[];
   records: number;
+  total_records: number;
   first_date: string | null;
   last_date: string | null;
   blocked_by: Blocker[];
@@ -269,7 +270,7 @@ export interface AgentSuite {
 export interface Host {
   host: string;
   last_seen: string | null;
-  last_record: string | null;
+  last_date: string | null;
   hardware: string[];
   suites: string[];
   environment: Labels;
@@ -337,7 +338,7 @@ export interface Routes {
   alerts: { alerts: Alert[] };
   mutes: { mutes: Mute[] };
   facets: Facets;
-  metrics: { metrics: (Measure & { name: string })[] };
+  metrics: { metrics: (Measure & { metric: string })[] };
   rollups: { granularity: Granularity; series: RollupSeries[] };
   trends: Paged & { granularity: Granularity; rows: Trend[] };
   records: Paged & { records: Result[] };

@@ -43,7 +43,7 @@ export function useFilter(): { where: string[]; tainted: string | undefined } {
 
 /** Drops wanted values that no record has. `facets` must answer this very filter. */
 export function mendStale(where: readonly string[], facets: Facets | undefined): Mend | undefined {
-  if (!facets?.total) return undefined;
+  if (!facets?.total_records) return undefined;
   const changes: Params = {};
   const stale = where.filter((one) => {
     const { key, value, excludes } = parseCondition(one);

@@ -91,7 +91,7 @@ export function Explore() {
   useMend(mendStale(chosen, facets.fresh));
   useMend(useStaleKeys(keys, facets.data, within));
 
-  const available = distinct(metrics.data?.metrics.map(({ name }) => name) ?? []);
+  const available = distinct(metrics.data?.metrics.map(({ metric }) => metric) ?? []);
   const picked = params.getAll('metric').filter((name) => available.includes(name));
   const [charted, more] = useFirst(picked.length ? picked : available, 8, 'charts', 'metrics');
   const [offered, moreOffered] = useFirst(available, 16, 'metrics', 'metrics');
@@ -106,7 +106,7 @@ export function Explore() {
   // A series keeps its colour in every chart, and while filters change.
   const slots = useMemo(() => new Map<string, number>(), [groupBy.join()]);
 
-  const { records, total } = facets.data ?? {};
+  const { records, total_records: total } = facets.data ?? {};
   const listed = (one: string) =>
     facets.data?.facets.some(({ key, values }) =>
       values.some(({ value, selected }) => selected && one === `${key}=${value}`),

@@ -97,8 +97,8 @@ const HOST_COLUMNS: Column<Host>[] = [
     title: 'Last result',
     key: 'result',
     width: 120,
-    value: (host) => host.last_record,
-    cell: (host) => <When time={host.last_record} />,
+    value: (host) => host.last_date,
+    cell: (host) => <When time={host.last_date} />,
   },
   {
     title: 'Backlog',
