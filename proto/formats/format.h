@@ -1,4 +1,5 @@
-/* A format is one file that defines its row, and one line in the table in read.c. */
+/* Every format. To add one, define `format_NAME` in tools/NAME.c, give it a row in FORMATS, and
+ * describe it in docs/formats.md. */
 #pragma once
 
 #include "proto/formats/reader.h"
@@ -18,16 +19,41 @@ struct format {
     bool (*claims_object)(const struct value *);
     void (*read_object)(struct reader *, const struct value *);
     bool holds_many_results; /* in one object, so one that is cut short has complete ones */
+    bool looks_plain;        /* anybody's record may look like it, so others may stand beside it */
 
     /* CSV. */
     bool (*claims_sheet)(const struct sheet *);
     void (*read_sheet)(struct reader *, struct sheet *);
 };
 
-extern const struct format format_jsonl, format_csv, format_points_csv, format_regex, format_nccl,
-    format_nixlbench, format_google_benchmark, format_google_benchmark_csv, format_iree,
-    format_torchao, format_pytorch_v3, format_etvk, format_nvbench, format_vllm, format_llama_bench,
-    format_pytest_benchmark, format_hyperfine, format_github_action, format_bencher;
+/* Of two formats that claim an input, the earlier gets it. So a tool's goes before jsonl and csv,
+ * which claim anything. */
+// clang-format off
+#define FORMATS(X) \
+    X(nccl) \
+    X(nixlbench) \
+    X(google_benchmark) \
+    X(google_benchmark_csv) \
+    X(iree) \
+    X(torchao) \
+    X(pytorch_v3) \
+    X(etvk) \
+    X(nvbench) \
+    X(vllm) \
+    X(llama_bench) \
+    X(pytest_benchmark) \
+    X(hyperfine) \
+    X(github_action) \
+    X(bencher) \
+    X(jsonl) \
+    X(points_csv) \
+    X(csv) \
+    X(regex)
+// clang-format on
 
-/* Ends with NULL. Of two formats that claim an input, the earlier gets it. */
+#define DECLARE_FORMAT(name) extern const struct format format_##name;
+FORMATS(DECLARE_FORMAT)
+#undef DECLARE_FORMAT
+
+/* Ends with NULL. */
 extern const struct format *const formats[];

@@ -115,8 +115,7 @@ static void read_object(struct stream *s, const struct value *object)
     if (is_log_entry(object))
         return;
     const struct format *format = claimant(s, object);
-    /* A plain record may look like github-action-benchmark's, but like no other tool's. */
-    bool amid_tool = s->latest && s->latest != &format_jsonl && s->latest != &format_github_action;
+    bool amid_tool = s->latest && !s->latest->looks_plain;
     if (!format || (amid_tool && format == &format_jsonl && !is_record(object))) {
         reader_reject(s->reader, "this object is not a result in the format %s",
                       s->reader->summary->format);

@@ -76,4 +76,5 @@ const struct format format_jsonl = {
     .aliases = "json ndjson jsonlines records",
     .claims_object = claims_any,
     .read_object = read_record,
+    .looks_plain = true,
 };

@@ -10,28 +10,8 @@ enum {
     LINES_BEFORE_SHEET = 1000,
 };
 
-const struct format *const formats[] = {
-    &format_nccl,
-    &format_nixlbench,
-    &format_google_benchmark,
-    &format_google_benchmark_csv,
-    &format_iree,
-    &format_torchao,
-    &format_pytorch_v3,
-    &format_etvk,
-    &format_nvbench,
-    &format_vllm,
-    &format_llama_bench,
-    &format_pytest_benchmark,
-    &format_hyperfine,
-    &format_github_action,
-    &format_bencher,
-    &format_jsonl,
-    &format_points_csv,
-    &format_csv,
-    &format_regex,
-    NULL,
-};
+#define FORMAT_ADDRESS(name) &format_##name,
+const struct format *const formats[] = {FORMATS(FORMAT_ADDRESS) NULL};
 
 const char *read_format_name(size_t index)
 {

@@ -29,4 +29,5 @@ const struct format format_github_action = {
     .aliases = "githubactionbenchmark gha ghabenchmark",
     .claims_object = claims,
     .read_object = read_entry,
+    .looks_plain = true,
 };
