@@ -2,6 +2,7 @@
  * have happened, the text is read again with those numbers respelled. */
 #include "proto/base/json.h"
 
+#include "proto/base/json_repeats.h"
 #include "proto/base/json_scan.h"
 #include "proto/base/number.h"
 #include "proto/base/text.h"
@@ -17,8 +18,9 @@ enum {
     USUAL_DEPTH = 12, /* tried first, because json-c allocates its stack for every text */
 };
 
-/* Makes an integer a decimal of the same value, whose spelling json-c keeps. */
-static const char integer_suffix[] = ".0e0";
+/* Makes an integer a decimal of the same value, whose spelling json-c keeps. It is taken off again,
+ * so it must be one that no program prints. */
+static const char integer_suffix[] = ".0e-0000";
 
 struct conversion_notes {
     bool saw_zero, saw_long_integer, saw_unfinished_number;
@@ -170,6 +172,14 @@ static void describe_fault(enum json_tokener_error fault, struct error *err)
         (void)error_set(err, ERROR_INPUT, "not JSON: %s", json_tokener_error_desc(fault));
 }
 
+static size_t count_lines(const char *text, size_t length)
+{
+    size_t lines = 0;
+    for (size_t i = 0; i < length; i++)
+        lines += text[i] == '\n';
+    return lines;
+}
+
 static struct value *parse(struct arena *arena, const char *text, size_t length, int depth,
                            struct conversion_notes *notes, size_t *line, struct error *err)
 {
@@ -187,9 +197,7 @@ static struct value *parse(struct arena *arena, const char *text, size_t length,
     json_object_put(object);
     if (value && !notes->saw_unfinished_number)
         return value;
-    *line = 0;
-    for (size_t i = 0; !value && i < end && i < length; i++)
-        *line += text[i] == '\n';
+    *line = value ? 0 : count_lines(text, MIN(end, length));
     describe_fault(value ? json_tokener_error_parse_number : fault, err);
     return NULL;
 }
@@ -203,8 +211,8 @@ static bool may_hold_negative_zero(const char *text, size_t length)
     return false;
 }
 
-struct value *json_read_unscanned(struct arena *arena, const char *text, size_t length,
-                                  size_t *line, struct error *err)
+static struct value *read_by_json_c(struct arena *arena, const char *text, size_t length,
+                                    size_t *line, struct error *err)
 {
     struct conversion_notes notes = {0};
     struct value *value = parse(arena, text, length, USUAL_DEPTH, &notes, line, err);
@@ -219,18 +227,31 @@ struct value *json_read_unscanned(struct arena *arena, const char *text, size_t 
     return value;
 }
 
-struct value *json_read_located(struct arena *arena, const char *text, size_t length, size_t *line,
-                                struct error *err)
+struct value *json_read_unscanned(struct arena *arena, const char *text, size_t length,
+                                  struct error *err)
 {
-    *line = 0;
-    if (!check_size(text, length, err))
-        return NULL;
-    struct value *value = json_scan(arena, text, length);
-    return value ? value : json_read_unscanned(arena, text, length, line, err);
+    return read_by_json_c(arena, text, length, &(size_t){0}, err);
 }
 
 struct value *json_read(struct arena *arena, const char *text, size_t length, struct error *err)
 {
-    size_t line;
-    return json_read_located(arena, text, length, &line, err);
+    if (!check_size(text, length, err))
+        return NULL;
+    struct value *value = json_scan(arena, text, length);
+    return value ? value : json_read_unscanned(arena, text, length, err);
+}
+
+struct value *json_read_checked(struct arena *arena, const char *text, size_t length,
+                                struct json_flaw *flaw, struct error *err)
+{
+    *flaw = (struct json_flaw){0};
+    if (!check_size(text, length, err))
+        return NULL;
+    struct value *value = json_scan(arena, text, length); /* which declines a repeated key */
+    if (value || !(value = read_by_json_c(arena, text, length, &flaw->line, err)))
+        return value;
+    size_t offset = 0;
+    flaw->repeated_key = json_repeated_key(arena, text, length, &offset);
+    flaw->line = count_lines(text, offset);
+    return value;
 }

@@ -110,7 +110,21 @@ static bool is_log_entry(const struct value *object)
     return true;
 }
 
-static void read_object(struct stream *s, const struct value *object)
+/* A tool's document is read all the same: one repeated key must not cost all of its results. */
+static bool stands_despite(struct reader *reader, const struct format *format,
+                           struct json_flaw flaw)
+{
+    if (!flaw.repeated_key)
+        return true;
+    bool stands = !format->looks_plain;
+    reader->line += flaw.line;
+    reader_reject(reader, "the key \"%.80s\" is given twice%s", flaw.repeated_key,
+                  stands ? "; its earlier value is left out" : "");
+    reader->line -= flaw.line;
+    return stands;
+}
+
+static void read_object(struct stream *s, const struct value *object, struct json_flaw flaw)
 {
     if (is_log_entry(object))
         return;
@@ -128,7 +142,8 @@ static void read_object(struct stream *s, const struct value *object)
         s->reader->summary->format = format->name;
     s->latest = format;
     s->latest_was_dated = value_get_any(object, "date timestamp") != NULL;
-    format->read_object(s->reader, object);
+    if (stands_despite(s->reader, format, flaw))
+        format->read_object(s->reader, object);
 }
 
 static void forget_value(struct stream *s)
@@ -141,13 +156,14 @@ static void forget_value(struct stream *s)
 static void finish_value(struct stream *s)
 {
     struct reader *reader = s->reader;
-    size_t line = reader->line, fault_line;
+    size_t line = reader->line;
+    struct json_flaw flaw;
     struct error err;
     const struct value *value =
-        json_read_located(&reader->document, s->text.data, s->text.length, &fault_line, &err);
-    reader->line = s->first_line + (value ? 0 : fault_line);
+        json_read_checked(&reader->document, s->text.data, s->text.length, &flaw, &err);
+    reader->line = s->first_line + (value ? 0 : flaw.line);
     if (value_is(value, VALUE_MAP))
-        read_object(s, value);
+        read_object(s, value, flaw);
     else if (!value && err.kind == ERROR_LIMIT && s->text.length > JSON_MAX_OBJECTS)
         reader_fail(reader, ERROR_LIMIT, "%s", err.text);
     else
@@ -163,12 +179,13 @@ static bool salvage(struct stream *s)
         return false;
     s->text.length = s->whole_length;
     buffer_add_text(&s->text, s->whole_closers);
-    const struct value *value =
-        json_read(&s->reader->document, s->text.data, s->text.length, &(struct error){0});
+    struct json_flaw flaw;
+    const struct value *value = json_read_checked(&s->reader->document, s->text.data,
+                                                  s->text.length, &flaw, &(struct error){0});
     const struct format *format = value ? claimant(s, value) : NULL;
     if (!format || !format->holds_many_results)
         return false;
-    read_object(s, value);
+    read_object(s, value, flaw);
     return true;
 }
 
@@ -318,10 +335,12 @@ static bool read_whole_line(struct stream *s, const char *at, const char *end)
     }
     struct error err;
     size_t earlier_records = reader->summary->records;
-    const struct value *object = json_read(&reader->document, at, (size_t)(end - at), &err);
+    struct json_flaw flaw;
+    const struct value *object =
+        json_read_checked(&reader->document, at, (size_t)(end - at), &flaw, &err);
     if (object) {
         s->one_a_line = true;
-        read_object(s, object);
+        read_object(s, object, flaw);
     }
     if (reader->summary->records > earlier_records && s->latest == &format_jsonl &&
         s->latest_was_dated && is_record(object))

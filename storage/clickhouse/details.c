@@ -113,7 +113,7 @@ static struct value *take_json(struct reader *in, struct arena *arena)
     const char *json = (const char *)text.at;
     struct value *value = json_scan(arena, json, reader_left(&text));
     if (!value)
-        value = json_read_unscanned(arena, json, reader_left(&text), &(size_t){0}, &err);
+        value = json_read_unscanned(arena, json, reader_left(&text), &err);
     if (!value)
         reader_fail(in);
     return value;

@@ -101,6 +101,8 @@ def test_ambiguous_values_name_their_cause_and_the_fix():
         '"x": 3}',
         '{"date": "yesterday", "x": 1}',
         '{"metrics": {"x": "1.2.3"}}',
+        '{"x": 8, "x": 9}',
+        '{"metrics": {"x": 8, "\\u0078": 9}}',
         '{"x": 1, "outcome": {"status": "fine"}}',
         '{"name": "%s", "x": 1}' % ("n" * 5000),
         json.dumps({"x": 1, **{f"k{i}": "v" for i in range(200)}}),
@@ -224,6 +226,33 @@ def test_chatter_around_and_inside_a_document():
     )
     records = parse(text % (CASE % "a", CASE % "b"))
     assert [(r["name"], r["metrics"]["real_time"]) for r in records] == [("a", 7), ("b", 7)]
+
+
+def test_a_key_given_twice_costs_a_tool_only_the_earlier_value():
+    twice = CASE.replace("}", ',\n"hits":1,\n"hits":2}')
+    text = '{"benchmarks":[\n%s,\n%s\n]}' % (CASE % "a", twice % "b")
+    records, messages = parse_with_messages(text)
+    assert [record["metrics"].get("hits") for record in records] == [None, 2]
+    assert 'line 5: the key "hits" is given twice' in messages
+
+
+def test_equal_keys_that_lose_nothing_are_no_fault():
+    text = '{"x": 1, "x": 1, "a": {"x": 2}, "b": [{"x": 3}, {"x": 4}], "t": "\\"x\\": 5"}'
+    assert parse(text)[0]["metrics"] == {"x": 1, "a.x": 2, "b.0.x": 3, "b.1.x": 4}
+
+
+@pytest.mark.parametrize("beside", ['"a"', '"\\u00e9"', "-0"])
+def test_a_number_as_a_label_is_spelled_as_printed_whatever_stands_beside_it(beside):
+    spellings = ["1", "1.0", "1.0e0", "3.10", "-0.0e0", "12345678901234567890"]
+    text = "".join('{"x": 1, "labels": {"p": %s, "q": %s}}\n' % (p, beside) for p in spellings)
+    assert [record["p"] for record in parse(text)] == spellings
+
+
+def test_a_unit_in_a_name_stays_in_the_name():
+    (record,) = parse("name,latency (us)\na,1.5\n")
+    assert record["units"] == {"latency (us)": "us"}
+    assert [record] == parse('{"name": "a", "latency (us)": 1.5}')
+    assert parse("name,latency\n,(us)\na,1.5\n")[0]["units"] == {"latency": "us"}
 
 
 def test_a_structured_log_line_with_a_measurement_is_a_record():

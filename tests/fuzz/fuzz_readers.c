@@ -78,8 +78,7 @@ static void compare_json_readers(const char *text, size_t length)
     const struct value *fast = length ? json_scan(&arena, text, length) : NULL;
     if (fast) {
         struct buffer ours = {0}, theirs = {0};
-        const struct value *slow =
-            json_read_unscanned(&arena, text, length, &(size_t){0}, &(struct error){0});
+        const struct value *slow = json_read_unscanned(&arena, text, length, &(struct error){0});
         value_write(fast, EMIT_JSON, &ours);
         value_write(slow, EMIT_JSON, &theirs);
         if (!slow || strcmp(buffer_text(&ours), buffer_text(&theirs)) != 0)

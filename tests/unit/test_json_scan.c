@@ -13,6 +13,7 @@
 static const char *const odd_numbers[] = {
     "0", "-0", "-0.0", "0.0", "0e0", "-0e1", "007", "-01", "1.", ".5", "-", "+1", "1e", "1e+", "1E5",
     "1e-7", "2.50", "1e999", "-1e999", "1e-999", "4.9e-324", "1.7976931348623157e308", "0.1e1",
+    "1.0e0",
     "999999999999999", "9007199254740993", "-9223372036854775809", "123456789012345678901234",
     "0.30000000000000004", "0.000000000000000000000001", "1.2.3", "0x10", "1_0", "NaN", "nan",
     "-inf", "Infinity", "null", "true", "false", "True", "nul", "\"12 ms\"", "\"n/a\"", "[1,2,4]",
@@ -97,12 +98,12 @@ START_TEST(the_scanner_agrees_with_json_c_or_declines)
                      &text);
         if (round % 5 == 0)
             text.data[rng_below(&rng, text.length)] = ONE_OF(&rng, " \n\f,:\"\\{}[]-.e0\0");
-        size_t length = round % 23 ? text.length : 1 + rng_below(&rng, text.length), line;
+        size_t length = round % 23 ? text.length : 1 + rng_below(&rng, text.length);
         const char *exact = arena_copy(&arena, text.data, length);
         const struct value *fast = json_scan(&arena, exact, length);
         struct error err;
         scanned += fast != NULL;
-        if (fast && !same_tree(fast, json_read_unscanned(&arena, exact, length, &line, &err)))
+        if (fast && !same_tree(fast, json_read_unscanned(&arena, exact, length, &err)))
             ck_abort_msg("they differ on %s", buffer_text(&text));
     }
     ck_assert(scanned > rounds / 4 && scanned < rounds * 3 / 4);
