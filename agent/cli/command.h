@@ -25,36 +25,39 @@ struct command {
 };
 
 /* In the order of the help. */
-#define COMMANDS(X)                                                                                \
-    X(command_agent)                                                                               \
-    X(command_aggregator)                                                                          \
-    X(command_run)                                                                                 \
-    X(command_check)                                                                               \
-    X(command_enable)                                                                              \
-    X(command_devices)                                                                             \
-    X(command_parse)                                                                               \
-    X(command_import)                                                                              \
-    X(command_export)                                                                              \
-    X(command_pull)                                                                                \
-    X(command_query)                                                                               \
-    X(command_compare)                                                                             \
-    X(command_changes)                                                                             \
-    X(command_bisect)                                                                              \
-    X(command_alerts)                                                                              \
-    X(command_status)                                                                              \
-    X(command_token)                                                                               \
-    X(command_backup)                                                                              \
-    X(command_restore)                                                                             \
-    X(command_verify)                                                                              \
-    X(command_compact)                                                                             \
-    X(command_delete)                                                                              \
-    X(command_schema)                                                                              \
-    X(command_sampler)                                                                             \
-    X(command_supervise)                                                                           \
-    X(command_manual)
+// clang-format off
+#define COMMANDS(X) \
+    X(agent) \
+    X(aggregator) \
+    X(run) \
+    X(check) \
+    X(enable) \
+    X(devices) \
+    X(parse) \
+    X(import) \
+    X(export) \
+    X(pull) \
+    X(query) \
+    X(compare) \
+    X(changes) \
+    X(bisect) \
+    X(alerts) \
+    X(status) \
+    X(token) \
+    X(backup) \
+    X(restore) \
+    X(verify) \
+    X(compact) \
+    X(delete) \
+    X(schema) \
+    X(sampler) \
+    X(supervise) \
+    X(manual)
+// clang-format on
 
-#define DECLARE_COMMAND(name) extern const struct command name;
+#define DECLARE_COMMAND(name) extern const struct command command_##name;
 COMMANDS(DECLARE_COMMAND)
+#undef DECLARE_COMMAND
 
 /* The flag that every command has. */
 extern const struct setting command_config_setting;

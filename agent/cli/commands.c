@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define COMMAND_ROW(name) &(name),
+#define COMMAND_ROW(name) &command_##name,
 static const struct command *const commands[] = {COMMANDS(COMMAND_ROW)};
 
 const struct setting command_config_setting = {"config", SETTING_TEXT, "FILE",

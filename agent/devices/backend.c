@@ -2,9 +2,8 @@
 
 #include "proto/base/text.h"
 
-const struct backend *const backends[] = {
-    &backend_nvml, &backend_amdgpu, &backend_cpu, &backend_android, NULL,
-};
+#define BACKEND_ROW(name) &backend_##name,
+const struct backend *const backends[] = {BACKENDS(BACKEND_ROW) NULL};
 
 const struct backend *backend_find(const char *vendor)
 {

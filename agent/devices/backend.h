@@ -1,4 +1,4 @@
-/* One kind of device. To add one, write a file that defines its row and name the row in backend.c.
+/* One kind of device. To add one, write a file that defines its struct, and a row of BACKENDS.
  * The functions run in the sampler process, where they may block; the data is read everywhere. */
 #pragma once
 
@@ -64,9 +64,20 @@ struct backend {
     bool (*clean_up)(void *probe, const struct value *work, struct error *);
 };
 
-extern const struct backend backend_nvml, backend_amdgpu, backend_cpu, backend_android;
+/* In the order of listings, in which a suite also gets the first GPU. */
+// clang-format off
+#define BACKENDS(X) \
+    X(nvml) \
+    X(amdgpu) \
+    X(cpu) \
+    X(android)
+// clang-format on
 
-/* In the order of listings, NULL-terminated. */
+#define DECLARE_BACKEND(name) extern const struct backend backend_##name;
+BACKENDS(DECLARE_BACKEND)
+#undef DECLARE_BACKEND
+
+/* NULL-terminated. */
 extern const struct backend *const backends[];
 /* NULL for an unknown vendor. */
 const struct backend *backend_find(const char *vendor);
