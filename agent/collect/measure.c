@@ -149,6 +149,11 @@ static void keep_record(struct trial *trial, struct record *record, bool is_trus
         record->status = trial->outcome.status;
         record->reason = trial->outcome.reason;
     }
+    const char *wrong_device = stamp_wrong_device(&trial->arena, record, trial->measurement->group);
+    if (wrong_device) {
+        record->status = STATUS_INVALID;
+        record->reason = wrong_device;
+    }
     struct error err;
     if (stamp_record(&trial->arena, &stamp, record, &err))
         *arena_push(&trial->arena, &trial->records) = *record;

@@ -7,6 +7,7 @@ struct measurement {
     struct bench_case bench;
     const struct android_case *found; /* or NULL */
     struct run_facts facts;
+    const struct device_group *group;
     const char *const *device_variables;
     bool validates;
     const char *progress; /* "[3/24]", or NULL for a suite's only case */

@@ -22,8 +22,7 @@ void outcome_fail(struct arena *, struct outcome *, enum status, const char *for
     PRINTF_LIKE(4);
 /* Puts "context: " before the reason, if there is one. */
 void outcome_explain(struct arena *, struct outcome *, const char *context);
-/* The members `outcome`, `command`, `workdir`, `env`, `env_withheld` and `log` of a run's report.
- */
+/* For a run's report: `outcome`, `command`, `workdir`, `env`, `env_withheld` and `log`. */
 struct value *outcome_describe(struct arena *, const struct outcome *);
 
 /* Which of a run's outcomes speaks for it: any failure over ok, and ok over skipped. */

@@ -295,6 +295,7 @@ static void build_and_measure(struct turn *turn)
                   .source_dir = checkout->dir,
                   .commit = checkout->commit,
                   .branch = checkout->dir && !checkout->branch ? "" : checkout->branch},
+        .group = &turn->group,
         .device_variables = device_group_variables(&turn->arena, &turn->group),
     };
     if (checkout->dir)

@@ -71,6 +71,26 @@ bool stamp_record(struct arena *arena, const struct stamp *stamp, struct record 
     return !record->targets || record_check(record, err);
 }
 
+/* Another tool's `device` may mean anything, and a benchmark of the CPU may hold a GPU. */
+const char *stamp_wrong_device(struct arena *arena, const struct record *record,
+                               const struct device_group *group)
+{
+    const char *chosen = labels_get(&record->labels, "device");
+    const char *model = labels_get(&record->labels, "hardware");
+    const struct device *given = group->devices;
+    if (!model || !labels_get(&record->run.environment, "kernels_version") ||
+        given->kind == DEVICE_PHONE)
+        return NULL;
+    /* OpenCL may give an address without its domain. MIG instances share one address. */
+    if (chosen && group->count == 1 &&
+        (text_equal(chosen, given->id) || (text_ends(given->pci, chosen) && !*given->parent)))
+        return NULL;
+    return arena_printf(arena,
+                        "benchd-kernels chose %s (%s) itself, and the run is on %s; have the "
+                        "wrapper pass on BENCHD_VENDOR, BENCHD_DEVICES and BENCHD_PCI",
+                        model, chosen ? chosen : "no address", given->id);
+}
+
 struct record stamp_failure(struct arena *arena, const struct record *shared,
                             const struct labels *labels, int64_t time_ms, enum status status,
                             const char *reason)

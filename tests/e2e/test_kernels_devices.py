@@ -165,6 +165,21 @@ def test_the_health_suite_finds_amd_cards(host):
     assert [record["device"] for record in records] == ["0000:43:00.0", "0000:c3:00.0"]
 
 
+def test_a_wrapper_that_drops_the_variables_cannot_pass_one_card_for_another(host):
+    sysfs = Sysfs(host.folder)
+    for bus in 0x43, 0xC3:
+        sysfs.add_amd(bus)
+    host.sysfs = sysfs.root
+    host.env.update(opencl(amd(0x43), amd(0xC3), beside=host.env))
+    wrapper = ["env", "-u", "BENCHD_VENDOR", "-u", "BENCHD_DEVICES", "-u", "BENCHD_PCI"]
+    command = [*wrapper, str(KERNELS), write_cases(host.folder, TRANSFER)]
+    first, second = host.run(host.write(command=command, requires={"each": True}), status=1)
+    assert (first["device"], first["outcome"]["status"]) == ("0000:43:00.0", "ok")
+    assert (second["device"], second["outcome"]["status"]) == ("0000:c3:00.0", "invalid")
+    assert "(43:00.0) itself, and the run is on 0000:c3:00.0" in second["outcome"]["reason"]
+    assert second["metrics"]
+
+
 @pytest.mark.parametrize("reason", ["bus width", "mig", "flag", "cache"])
 def test_no_target_is_made_up(tmp_path, reason):
     gpus = Nvidia(tmp_path, **({"bus_width": None} if reason == "bus width" else {}))
