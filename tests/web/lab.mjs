@@ -221,6 +221,9 @@ function runOf(night, machine, suite, position) {
           outcome: failed && !crashed ? failed.outcome : outcome,
           command: [`./build/${suite}`, '--repeats', '20', '--filter', 'dtype = bf16'],
           workdir: '/var/lib/benchd/agent/sources/kernels',
+          env: { ROCR_VISIBLE_DEVICES: '1', HIP_VISIBLE_DEVICES: null },
+          env_withheld: ['HF_TOKEN'],
+          suite_file: `/etc/benchd/suites/10-${suite}.yaml`,
           log: [
             `Running on ${hardware}`,
             ...cases.map(

@@ -70,9 +70,10 @@ check('run: outcome, command, log, what changed, and the trace', async ({ page, 
   const command = await copied(page, button(card(page, 'Reproduce'), 'Copy').first());
   assert.equal(
     command,
-    "cd /var/lib/benchd/agent/sources/kernels && ./build/attention --repeats 20 --filter 'dtype = bf16'",
+    "cd /var/lib/benchd/agent/sources/kernels && env -u HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES=1 ./build/attention --repeats 20 --filter 'dtype = bf16'",
   );
-  await shows(card(page, 'Reproduce'), `--commit ${commitOf(LAST)}`);
+  await shows(card(page, 'Reproduce'), 'also set HF_TOKEN');
+  await shows(card(page, 'Reproduce'), `/10-attention.yaml --commit ${commitOf(LAST)}`);
   assert.equal(await pixels(card(page, 'Clock'), THROTTLED), 0);
 
   await open(`view=run&id=${runId(LAST, 'gpu-06', 'gemm')}`);

@@ -239,6 +239,9 @@ export interface RunDetail extends Run {
   records: Result[];
   command?: unknown;
   workdir?: unknown;
+  env?: unknown;
+  env_withheld?: unknown;
+  suite_file?: unknown;
   log?: unknown;
   started?: unknown;
   ended?: unknown;

@@ -13,6 +13,7 @@ import { Trace } from './run-trace';
 
 const MOST_METRICS = 40;
 const textOf = (value: unknown) => (typeof value === 'string' && value ? value : undefined);
+const wordsOf = (value: unknown) => (Array.isArray(value) ? value.map(String) : []);
 
 /** The filter for the runs of the same suite in the same place. */
 function placeOf(run: Run): string[] {
@@ -60,10 +61,22 @@ function Outcome({ run }: { run: RunDetail }) {
   );
 }
 
+/** The words that give a command the run's variables. A null stands for one that was removed. */
+function envWords(env: unknown): string[] {
+  const entries: [string, unknown][] = env && typeof env === 'object' ? Object.entries(env) : [];
+  const words = [
+    ...entries.flatMap(([name, value]) => (value === null ? ['-u', name] : [])),
+    ...entries.flatMap(([name, value]) => (typeof value === 'string' ? [`${name}=${value}`] : [])),
+  ];
+  return words.length ? ['env', ...words] : [];
+}
+
 function Reproduce({ run }: { run: RunDetail }) {
-  const words = Array.isArray(run.command) ? run.command.map(String) : [];
-  const directory = textOf(run.workdir);
-  const command = `${directory ? `cd ${shellQuote(directory)} && ` : ''}${words.map(shellQuote).join(' ')}`;
+  const words = wordsOf(run.command);
+  const withheld = wordsOf(run.env_withheld);
+  const [directory, file] = [textOf(run.workdir), textOf(run.suite_file)];
+  const line = [...envWords(run.env), ...words].map(shellQuote).join(' ');
+  const command = directory ? `cd ${shellQuote(directory)} && ${line}` : line;
   const commit = run.commit && run.repo ? ` --commit ${shellQuote(run.commit)}` : '';
   return (
     <Card title="Reproduce" note={words.length > 0 && run.host && `On ${run.host}`}>
@@ -71,8 +84,11 @@ function Reproduce({ run }: { run: RunDetail }) {
         <div class="steps inset">
           <p>{run.status === 'ok' ? 'Its last case:' : 'The case that decided its outcome:'}</p>
           <Snippet text={command} />
-          {run.suite && <p>The whole suite, if its file is named after it:</p>}
-          {run.suite && <Snippet text={`benchd run ${shellQuote(`${run.suite}.yaml`)}${commit}`} />}
+          {withheld.length > 0 && (
+            <p>The suite also set {withheld.join(', ')}, whose values are not stored.</p>
+          )}
+          {file && <p>The whole suite:</p>}
+          {file && <Snippet text={`benchd run ${shellQuote(file)}${commit}`} />}
         </div>
       ) : (
         <p class="remark">This run came without a command. Runs of an agent have one.</p>
