@@ -136,3 +136,21 @@ check(
     assert.match(await textOf(page.locator('main')), /name no commit.* Unchanged/);
   },
 );
+
+check('overview: a failure beyond the first page of runs is seen', async ({ page, open, own }) => {
+  const server = await own(startAggregator());
+  const now = Date.now();
+  const result = (host, ago, rest) => ({
+    date: new Date(now - ago).toISOString(),
+    run: { id: `${host}-${ago}` },
+    host,
+    suite: 's',
+    ...rest,
+  });
+  const passes = Array.from({ length: 10_001 }, (_, i) =>
+    result('busy', 1000 * (i + 1), { metrics: { t_ms: 1 } }),
+  );
+  await server.load([...passes, result('broken', 20 * HOUR, { status: 'failed' })]);
+  await open('', server);
+  assert.deepEqual(await tallies(page), ['1', '1', '0', '0']);
+});

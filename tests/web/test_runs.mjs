@@ -165,3 +165,24 @@ check("fleet: a real agent's heartbeat and run", async ({ page, open, own }) => 
   assert.match(await textOf(await walk(card(page, 'Clock'), 'Home')), /1,410 MHz sw_thermal/);
   assert.ok((await pixels(card(page, 'Clock'), THROTTLED)) > 0);
 });
+
+check(
+  'run: the run before is that of the same GPU, however many others ran',
+  async ({ page, open, own }) => {
+    const server = await own(startAggregator());
+    const result = (minute, device, driver) => ({
+      date: new Date(Date.UTC(2026, 0, 1, 0, minute)).toISOString(),
+      run: { id: `run-${minute}`, environment: { driver } },
+      ...{ host: 'h', suite: 's', device, metrics: { t_ms: 1 } },
+    });
+    const others = Array.from({ length: 40 }, (_, i) => result(i + 1, 'GPU-b', '2'));
+    await server.load([result(0, 'GPU-a', '1'), ...others, result(50, 'GPU-a', '2')]);
+    const machine = card(page, 'Hardware and driver');
+    await open('view=run&id=run-50', server);
+    assert.match(await textOf(machine), /1 difference from the run before.* driver 1 → 2/);
+    await open('view=run&id=run-1', server);
+    await shows(machine, 'on another GPU');
+    await open('view=run&id=run-0', server);
+    await shows(machine, 'The first run');
+  },
+);

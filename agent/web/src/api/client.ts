@@ -2,7 +2,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { encode, type Params } from '../state/location';
 import { remembered, Store } from '../state/store';
 import { together } from './together';
-import type { Routes } from './types';
+import type { Routes, Run } from './types';
 
 export class ApiError extends Error {
   constructor(
@@ -66,15 +66,24 @@ export interface Answer<T> {
   loading: boolean;
 }
 
+type Reader<T> = (url: string, signal: AbortSignal) => Promise<T>;
+
+const readJson = async <T>(url: string, signal: AbortSignal): Promise<T> =>
+  (await request(url, { signal })).json() as Promise<T>;
+
 /** A guess at the question is asked at once, but its answer is kept back until it is no longer one. */
-export function useUrl<T>(url: string | undefined, isGuess = false): Answer<T> {
+export function useUrl<T>(
+  url: string | undefined,
+  isGuess = false,
+  read: Reader<T> = readJson,
+): Answer<T> {
   const [last, setLast] = useState<{ url?: string; asked?: number; data?: T; error?: Error }>({});
   const asked = generation.use();
   useLayoutEffect(() => {
     if (url === undefined) return;
     const abort = new AbortController();
-    const answer = request(url, { signal: abort.signal })
-      .then(async (response) => ({ url, data: (await response.json()) as T }))
+    const answer = read(url, abort.signal)
+      .then((data) => ({ url, data }))
       .catch((error: Error) => ({ url, asked, error }));
     void together(answer).then((next) => abort.signal.aborted || setLast(next));
     return () => abort.abort();
@@ -95,6 +104,18 @@ export function useApi<R extends keyof Routes>(
 ): Answer<Routes[R]> {
   return useUrl(params && apiUrl(route, params), isGuess);
 }
+
+async function readEveryRun(url: string, signal: AbortSignal): Promise<Run[]> {
+  let { runs, next } = await readJson<Routes['runs']>(url, signal);
+  while (next) {
+    const page = await readJson<Routes['runs']>(`${url}&after=${encodeURIComponent(next)}`, signal);
+    [runs, next] = [runs.concat(page.runs), page.next];
+  }
+  return runs;
+}
+
+export const useEveryRun = (params: Params): Answer<Run[]> =>
+  useUrl(apiUrl('runs', { ...params, limit: 10_000 }), false, readEveryRun);
 
 /** A plain link streams to disk, but cannot carry a token. */
 export async function download(url: string, name: string): Promise<void> {

@@ -1,5 +1,5 @@
 import { useMemo } from 'preact/hooks';
-import { type Answer, useApi } from '../api/client';
+import { type Answer, useApi, useEveryRun } from '../api/client';
 import type { Comparison, ComparisonRow, Incident, Summary } from '../api/types';
 import { Chart, ResetZoom } from '../chart/chart';
 import { courseLine } from '../chart/lines';
@@ -166,7 +166,7 @@ export function Overview({ newest, catalog }: ViewProps) {
     group_by: 'suite',
     granularity: isYoung ? 'auto' : 'day',
   });
-  const runs = useApi('runs', { from: before(2), to, probes: 'exclude', limit: 10_000 });
+  const runs = useEveryRun({ from: before(2), to, probes: 'exclude' });
   const overdue = useApi('alerts', { kind: 'overdue' });
   // These two cost the aggregator the most, so they let the chart go first.
   const later = (params: Params) => (trend.loading ? undefined : params);
@@ -176,7 +176,7 @@ export function Overview({ newest, catalog }: ViewProps) {
     later({ ...trendRange, status: 'open', limit: MOST_INCIDENTS }),
   );
   const slots = useMemo(
-    () => runs.data && overdue.data && nightOf(runs.data.runs, overdue.data.alerts, end),
+    () => runs.data && overdue.data && nightOf(runs.data, overdue.data.alerts, end),
     [runs.data, overdue.data],
   );
 

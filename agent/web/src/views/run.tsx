@@ -103,15 +103,20 @@ const machineOf = (run: Run): Labels => ({
   ...run.environment,
 });
 
+/** On the same GPU, or else on any of the host's: a GPU that was replaced is a difference too. */
+function useRunBefore(run: Run) {
+  const question = (where: string[]) => ({ where, to: run.date, limit: 2 });
+  const other = (answer: { runs: Run[] } | undefined) =>
+    answer?.runs.find(({ id }) => id !== run.id);
+  const same = useApi('runs', question(placeOf(run)));
+  const isFirst = !!run.device && !!same.fresh && !other(same.fresh);
+  const any = useApi('runs', isFirst ? question(placeOf({ ...run, device: null })) : undefined);
+  const answer = isFirst ? any : same;
+  return { answer, before: other(answer.fresh) };
+}
+
 function Machine({ run }: { run: Run }) {
-  // Not by device: a GPU that was replaced is a difference too. Among several, the same one is preferred.
-  const answer = useApi('runs', {
-    where: narrowed([], { host: run.host ?? '', suite: run.suite ?? '' }),
-    to: run.date,
-    limit: 32,
-  });
-  const earlier = answer.fresh?.runs.filter(({ id }) => id !== run.id);
-  const before = earlier?.find(({ device }) => device === run.device) ?? earlier?.[0];
+  const { answer, before } = useRunBefore(run);
   const [now, then] = [machineOf(run), before ? machineOf(before) : {}];
   const differs = (key: string) => !!before && now[key] !== then[key];
   const keys = distinct([...Object.keys(now), ...Object.keys(then)]).sort(
@@ -122,9 +127,10 @@ function Machine({ run }: { run: Run }) {
     <>
       {changed ? `${plural(changed, 'difference')} from ` : 'The same as in '}
       <a href={runHref(before.id)}>the run before</a>, of {formatTime(before.date)}
+      {before.device !== run.device && ', on another GPU'}
     </>
   ) : (
-    earlier && 'The first run of this suite on this host'
+    answer.fresh && 'The first run of this suite on this host'
   );
   return (
     <Card title="Hardware and driver" note={note}>
