@@ -1141,14 +1141,26 @@ components:
         first_date: {$ref: "#/components/schemas/Time"}
         last_date: {$ref: "#/components/schemas/Time"}
 
+    UnmatchedHardware:
+      description: Where the base ran a suite that the new side ran only on other hardware. Those results are left out.
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        required: [suite, hardware]
+        properties:
+          suite: {type: [string, "null"]}
+          hardware: {type: string}
+
     Comparison:
       type: object
       additionalProperties: false
-      required: [base, new, ignored, summary, rows, total, next]
+      required: [base, new, ignored, unmatched_hardware, summary, rows, total, next]
       properties:
         base: {$ref: "#/components/schemas/Side"}
         new: {$ref: "#/components/schemas/Side"}
         ignored: {$ref: "#/components/schemas/Texts", description: "Labels that matching cases may differ in."}
+        unmatched_hardware: {$ref: "#/components/schemas/UnmatchedHardware"}
         summary: {$ref: "#/components/schemas/Verdicts"}
         rows: {type: array, items: {$ref: "#/components/schemas/ComparisonRow"}}
         total: {type: integer, description: "Rows on all pages."}
@@ -1209,11 +1221,12 @@ components:
     Summary:
       type: object
       additionalProperties: false
-      required: [base, new, ignored, rows, total, next]
+      required: [base, new, ignored, unmatched_hardware, rows, total, next]
       properties:
         base: {$ref: "#/components/schemas/Side"}
         new: {$ref: "#/components/schemas/Side"}
         ignored: {$ref: "#/components/schemas/Texts", description: "Labels that matching cases may differ in."}
+        unmatched_hardware: {$ref: "#/components/schemas/UnmatchedHardware"}
         unmatched_group_by: {$ref: "#/components/schemas/UnmatchedKeys"}
         rows: {type: array, items: {$ref: "#/components/schemas/SummaryRow"}}
         total: {type: integer, description: "Rows on all pages."}

@@ -53,4 +53,12 @@ void contest_emit_sides(struct emitter *e, struct arena *arena, const struct con
     emit_side(e, arena, "base", &contest->sides[SIDE_BASE], &contest->records[SIDE_BASE]);
     emit_side(e, arena, "new", &contest->sides[SIDE_NEW], &contest->records[SIDE_NEW]);
     emit_texts(e, "ignored", contest->ignored.items, contest->ignored.count);
+    emit_list(e, "unmatched_hardware");
+    for (size_t i = 0; i < contest->unmatched.count; i++) {
+        emit_map(e, NULL);
+        emit_text(e, "suite", contest->unmatched.items[i].suite);
+        emit_text(e, "hardware", contest->unmatched.items[i].hardware);
+        emit_end(e);
+    }
+    emit_end(e);
 }

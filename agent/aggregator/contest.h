@@ -6,5 +6,5 @@
 
 /* Fills in a zeroed contest from "base", "new", "ignore", "threshold" and the filters. */
 bool contest_read(struct call *, struct contest *, struct error *);
-/* Writes "base", "new" and "ignored". */
+/* Writes "base", "new", "ignored" and "unmatched_hardware". */
 void contest_emit_sides(struct emitter *, struct arena *, const struct contest *);

@@ -117,6 +117,9 @@ static bool print_table(struct question *question, struct error *err)
             log_warning("--group-by: no result here has \"%s\", so it tells none apart; "
                         "\"benchd query facets\" lists the keys",
                         key->text);
+    const char *unmatched = compare_report_unmatched(&table.arena, answer);
+    if (unmatched)
+        log_info("%s", unmatched);
     print_coverage(&table.arena, answer);
     const char *next = value_text(value_get(answer, "next"));
     if (next)

@@ -10,6 +10,7 @@
 
 enum {
     MAX_NAMED_COMMITS = 3,
+    MAX_NAMED_HARDWARE = 6,
     MAX_REASON_BYTES = 120,
 };
 
@@ -121,6 +122,21 @@ static void add_paragraph(struct buffer *out, enum table_style style, const char
     buffer_add_char(out, '\n');
 }
 
+const char *compare_report_unmatched(struct arena *arena, const struct value *answer)
+{
+    const char *text = NULL;
+    size_t named = 0;
+    value_each (pair, value_get(answer, "unmatched_hardware")) {
+        const char *suite = text_in(pair, "suite"), *hardware = text_in(pair, "hardware");
+        if (hardware && named++ < MAX_NAMED_HARDWARE)
+            text = arena_printf(arena, "%s%s%s%s", text ? arena_printf(arena, "%s, ", text) : "",
+                                suite ? suite : "", suite ? " on " : "", hardware);
+    }
+    return text ? arena_printf(arena, "Not compared, since only the base ran there: %s%s", text,
+                               named > MAX_NAMED_HARDWARE ? " and others" : "")
+                : NULL;
+}
+
 void compare_report_write(const struct value *answer, enum table_style style, struct buffer *out)
 {
     struct table table = {0};
@@ -131,6 +147,9 @@ void compare_report_write(const struct value *answer, enum table_style style, st
                   arena_printf(arena, "%s → %s", describe_side(arena, value_get(answer, "base")),
                                describe_side(arena, value_get(answer, "new"))));
     add_paragraph(out, style, describe_counts(arena, value_get(answer, "summary")));
+    const char *unmatched = compare_report_unmatched(arena, answer);
+    if (unmatched)
+        add_paragraph(out, style, unmatched);
     if (value_first(rows)) {
         const char *shared = report_label_columns(&table, rows);
         if (shared)

@@ -15,3 +15,5 @@
 
 /* For a terminal or as Markdown. Labels that every row shares are named once. */
 void compare_report_write(const struct value *answer, enum table_style, struct buffer *out);
+/* A sentence about the "unmatched_hardware" of a comparison or summary, or NULL. */
+const char *compare_report_unmatched(struct arena *, const struct value *answer);

@@ -132,6 +132,28 @@ def test_cases_match_on_the_device_else_on_the_hardware(aggregator):
     assert verdicts(aggregator, base="host=slow,commit=bbb", new="host=other") == {"k": "regressed"}
 
 
+def test_hardware_that_only_the_base_ran_on_is_named_and_not_missing(aggregator):
+    other = {"host": "b", "hardware": "A100"}
+    aggregator.load(
+        [
+            *(side({"abs_latency": 1}) for side in (base, new)),
+            base({"abs_latency": 9}, name="slow", **other),
+            base({"t_us": 1}, name="dropped"),
+            base({"t_us": 1}, name="not run", suite="conv", **other),
+            failed(new({}, name=None, host=None, hardware=None, commit="ccc")),
+        ]
+    )
+    assert verdicts(aggregator) == {"k": "unchanged", "dropped": "missing", "not run": "missing"}
+    summary = aggregator.get("summary", base="aaa", new="bbb", where="suite=gemm")
+    assert summary["unmatched_hardware"] == [{"suite": "gemm", "hardware": "A100"}]
+    assert summary["rows"][0]["execution_time"]["verdict"] == "unchanged"
+    compare = ["compare", "aaa", "bbb", "--server", aggregator.url]
+    assert "only the base ran there: gemm on A100\n" in benchd(*compare).stdout
+    benchd(*compare, "--where", "hardware=A100", status=3)
+    assert verdicts(aggregator, ignore="hardware")["slow"] == "missing"
+    assert verdicts(aggregator, new="ccc")["slow"] == "now_failing"
+
+
 def test_two_drivers_meet_at_their_latest_common_commit(aggregator):
     def on(driver, number, commit, value):
         run = {"id": f"r{number}", "environment": {"driver": driver}}

@@ -14,9 +14,14 @@ enum {
     HISTORIES_AT_ONCE = 8192
 };
 
+static bool is_ignored(const struct contest *contest, const char *key)
+{
+    return text_find(key, contest->ignored.items, contest->ignored.count) >= 0;
+}
+
 static void ignore(struct arena *arena, struct contest *contest, const char *key)
 {
-    if (text_find(key, contest->ignored.items, contest->ignored.count) < 0)
+    if (!is_ignored(contest, key))
         *arena_push(arena, &contest->ignored) = key;
 }
 
@@ -58,6 +63,9 @@ bool contest_gather(struct view *view, struct arena *arena, struct contest *cont
         !sides_gather(view, contest->sides, arena, contest->records, err))
         return false;
     ignore_differences(arena, contest);
+    if (!is_ignored(contest, "hardware"))
+        contest->unmatched =
+            unmatched_take_out(arena, contest->records, !is_ignored(contest, "suite"));
     load_reasons(view, arena, contest);
     struct subject_rules rules = {contest->ignored.items, contest->ignored.count,
                                   contest->rules.metric};

@@ -3,6 +3,7 @@
 
 #include "agent/analysis/compare.h"
 #include "agent/analysis/gather/sides.h"
+#include "agent/analysis/unmatched.h"
 
 /* Zero it, then fill in the first part and each side's text. */
 struct contest {
@@ -12,6 +13,7 @@ struct contest {
 
     struct side sides[SIDE_COUNT];
     observation_list records[SIDE_COUNT];
+    unmatched_list unmatched; /* taken out of the base's records */
     struct comparison comparison;
 };
 
