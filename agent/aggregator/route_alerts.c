@@ -173,6 +173,7 @@ static bool preview_digest(struct call *call, struct view *view, struct emitter 
     struct bulletin bulletin =
         bulletin_plan(BULLETIN_DIGEST, &inspection.episodes, bookmark,
                       config ? config->dashboard_url : NULL, call->now_ms, &call->arena);
+    bulletin_add_suspects(&bulletin, inspection.suspects, &call->arena);
     struct buffer text = {0};
     bulletin_write_text(&bulletin, &text);
     emit_text(e, "webhook", bookmark->webhook->name);

@@ -21,7 +21,9 @@ struct alerter {
 
 static void free_alerter(uv_handle_t *timer)
 {
-    free(timer->data);
+    struct alerter *alerter = timer->data;
+    patrol_free(&alerter->patrol);
+    free(alerter);
 }
 
 static void close_handles(struct alerter *alerter)

@@ -44,6 +44,17 @@ struct bulletin bulletin_plan(enum bulletin_type type, const struct episodes *ep
     return bulletin;
 }
 
+void bulletin_add_suspects(struct bulletin *bulletin, const struct value *suspects,
+                           struct arena *arena)
+{
+    value_each (alert, suspects) {
+        struct episode unraised = {NULL, alert, TIME_UNKNOWN, TIME_UNKNOWN};
+        if (alert_is_among(alert, bulletin->webhook->kinds))
+            *arena_push(arena, &bulletin->suspected) =
+                arena_copy(arena, &unraised, sizeof unraised);
+    }
+}
+
 static const char *const line_starts[ALERT_KIND_COUNT] = {"Incident", "Failing", "Overdue"};
 static const char *const nouns[ALERT_KIND_COUNT] = {"incident", "failing suite", "overdue run"};
 
@@ -105,10 +116,14 @@ static void add_digest(const struct bulletin *bulletin, struct buffer *out)
     int64_t local_ms =
         bulletin->date_ms + zone_offset_ms(&bulletin->webhook->digest.zone, bulletin->date_ms);
     char date[TIMESTAMP_TEXT_BYTES];
+    bool is_empty =
+        !bulletin->news.count && !bulletin->still_open.count && !bulletin->suspected.count;
     buffer_printf(out, "benchd digest for %.10s%s", timestamp_format(local_ms, date),
-                  bulletin->news.count || bulletin->still_open.count ? "" : ": nothing to report");
+                  is_empty ? ": nothing to report" : "");
     add_section(out, "\nNew: ", bulletin->news.items, bulletin->news.count);
     add_section(out, "\nStill open: ", bulletin->still_open.items, bulletin->still_open.count);
+    add_section(out, "\nSuspected, not yet confirmed: ", bulletin->suspected.items,
+                bulletin->suspected.count);
 }
 
 void bulletin_write_text(const struct bulletin *bulletin, struct buffer *out)
@@ -173,8 +188,10 @@ static void emit_plain(struct emitter *e, const struct bulletin *bulletin, const
     emit_time(e, "date", bulletin->date_ms);
     emit_text(e, "text", text);
     emit_episodes(e, "alerts", bulletin->news.items, bulletin->news.count);
-    if (bulletin->type == BULLETIN_DIGEST)
-        emit_episodes(e, "still_open", bulletin->still_open.items, bulletin->still_open.count);
+    if (bulletin->type != BULLETIN_DIGEST)
+        return;
+    emit_episodes(e, "still_open", bulletin->still_open.items, bulletin->still_open.count);
+    emit_episodes(e, "suspected", bulletin->suspected.items, bulletin->suspected.count);
 }
 
 void bulletin_emit_body(struct emitter *e, const char *key, const struct bulletin *bulletin)

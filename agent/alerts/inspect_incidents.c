@@ -22,9 +22,9 @@ static bool is_watched(const struct inspection *inspection, const struct inciden
     return false;
 }
 
-static bool is_alarming(const struct inspection *inspection, const struct incident *incident)
+static bool is_of_concern(const struct inspection *inspection, const struct incident *incident)
 {
-    return incident->confirmed && incident->undone_ms == TIME_UNKNOWN &&
+    return incident->undone_ms == TIME_UNKNOWN &&
            incident->last_ms >= inspection->hearing.now_ms - inspection->max_age_ms &&
            is_watched(inspection, incident);
 }
@@ -89,10 +89,17 @@ bool inspect_incidents(struct inspection *inspection, struct error *err)
     filter.shapes = inspection->analysis->shapes;
     struct findings findings = {0};
     bool ok = findings_gather(inspection->view, &filter, inspection->analysis, &findings, err);
-    for (size_t i = 0; ok && i < findings.incidents.count; i++)
-        if (is_alarming(inspection, findings.incidents.items[i]))
-            *arena_push(inspection->arena, &inspection->found.all) =
-                sight(inspection, findings.incidents.items[i]);
+    inspection->suspects = value_new(inspection->arena, VALUE_LIST);
+    for (size_t i = 0; ok && i < findings.incidents.count; i++) {
+        const struct incident *incident = findings.incidents.items[i];
+        if (!is_of_concern(inspection, incident))
+            continue;
+        struct sighting sighting = sight(inspection, incident);
+        if (incident->confirmed)
+            *arena_push(inspection->arena, &inspection->found.all) = sighting;
+        else if (!sighting.silenced)
+            value_add_copy(inspection->arena, inspection->suspects, NULL, sighting.alert);
+    }
     findings_free(&findings);
     return ok;
 }

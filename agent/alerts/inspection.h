@@ -32,6 +32,7 @@ struct inspection {
     struct episodes episodes;
     ARRAY(const struct value *) heartbeats; /* {received, status}; an agent is among its own */
     struct sightings found;
+    struct value *suspects; /* a list of the incidents that lack only confirmation; may be NULL */
 };
 
 /* The configuration, which may be NULL, only decides which bookmarks are read. */

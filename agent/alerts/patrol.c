@@ -128,6 +128,8 @@ static bool look(struct round *round, struct error *err)
         patrol->records_cost_ms = clock_monotonic_ms() - started_ms;
         patrol->triage = triage_hash(&round->inspection.triage);
         patrol->stale_since_ms = 0;
+        arena_reset(&patrol->arena);
+        patrol->suspects = value_copy(&patrol->arena, round->inspection.suspects);
     }
     return ok;
 }
@@ -207,7 +209,9 @@ static bool tell(struct round *round, struct bookmark *bookmark, struct error *e
     struct bulletin bulletin =
         bulletin_plan(is_digest ? BULLETIN_DIGEST : BULLETIN_ALERTS, &round->inspection.episodes,
                       bookmark, round->config->dashboard_url, round->now_ms, &round->arena);
-    if (!is_digest && !bulletin.news.count)
+    if (is_digest)
+        bulletin_add_suspects(&bulletin, round->patrol->suspects, &round->arena);
+    else if (!bulletin.news.count)
         return true;
     if (!keep_leading(round, err))
         return false;
@@ -247,4 +251,9 @@ bool patrol_round(struct patrol *patrol, const struct api *api, struct error *er
         patrol->records_ms = 0;
     arena_free(&round.arena);
     return !patrol->was_deaf;
+}
+
+void patrol_free(struct patrol *patrol)
+{
+    arena_free(&patrol->arena);
 }

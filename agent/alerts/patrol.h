@@ -15,8 +15,11 @@ struct patrol {
     struct hash triage;    /* as of the last reading of records */
     int64_t records_ms;    /* when that began, or 0 if a reading is owed at once */
     int64_t records_cost_ms;
-    int64_t stale_since_ms; /* when results came that it has not seen, or 0 */
+    int64_t stale_since_ms;       /* when results came that it has not seen, or 0 */
+    const struct value *suspects; /* that it found, kept for a digest that is tried again */
+    struct arena arena;           /* holds those */
 };
 
 /* Does nothing while another daemon holds the lease. A webhook's failure is not the round's. */
 bool patrol_round(struct patrol *, const struct api *, struct error *);
+void patrol_free(struct patrol *);

@@ -431,6 +431,26 @@ def test_the_digest_comes_at_its_local_time_and_matches_its_preview(watcher, rec
     assert len(receiver.messages("daily")) == 1
 
 
+def test_only_the_digest_tells_of_suspected_incidents(watcher, receiver):
+    server = watcher.start()
+    server.load(nights(40, {3: 1.3}) + nights(40, {2: 1.3}, suite="conv", hosts="xyz"))
+    watcher.command("mute", "--where", "suite=conv", "--until", "1d")
+    gemm, conv = sorted(server.get("incidents")["incidents"], key=lambda one: one["hosts"])
+    assert not gemm["confirmed"] and conv["muted"]
+    _, heading, line = watcher.command("digest").stdout.splitlines()
+    assert heading == "Suspected, not yet confirmed: 1 incident" and gemm["id"] in line
+    assert watcher.listed("incident") == []
+
+    server.stop()
+    receiver.status = 503  # so the digest that arrives is from a round that reads no records
+    soon = {"digest": "every 1s", "format": "json"}
+    server = watcher.start(daily=soon, failures={**soon, "kinds": ["failing"]})
+    wait_for(lambda: receiver.attempts >= 4, "a second attempt")
+    receiver.status = 200
+    assert [one["id"] for one in receiver.await_messages("daily")[0]["suspected"]] == [gemm["id"]]
+    assert receiver.await_messages("failures")[0]["suspected"] == [] == receiver.messages("log")
+
+
 def test_a_url_from_a_credential_over_tls_and_the_test_message(watcher, tmp_path):
     cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
     subject = ["-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"]
