@@ -288,9 +288,23 @@ def record_interface(site, out, ids):
             sys.exit(f"This gets no answer: {question}")
     (out / "interface.txt").write_text(text)
     pack(out / "answers.json.xz", json.dumps(answers).encode())
+    report_what_is_not_pinned(lines, text)
+
+
+def report_what_is_not_pinned(questions, interface):
+    asked = "\n".join(line for line in questions if not re.search(MEANT_TO_BE_REFUSED, line))
+    for path, methods in OPENAPI["paths"].items():
+        # The dashboard's files are no interface, and wire/ has the batches.
+        for method in methods if path.startswith("/api") and "batches" not in path else []:
+            address = re.escape(path).replace(r"\{id\}", r"\w+")
+            if not re.search(rf"{method.upper()} \$SERVER{address}(?![\w/])", asked):
+                print(f"No question is for {method.upper()} {path}, so its answer is not pinned")
+    for command in re.findall(r"^(benchd \w+) --help\n(?: .*\n)*  flag --json ", interface, re.M):
+        if not re.search(rf"{command} .*--json", asked):
+            print(f"No question is for {command} --json, so its answer is not pinned")
     for name, schema in OPENAPI["components"]["schemas"].items():
         for key in schema.get("properties", []):
-            if not re.search(rf"\.{key}\b", text):
+            if not re.search(rf"\.{key}\b", interface):
                 print(f"No answer has {name}.{key} of openapi.yaml, so it is not pinned")
 
 
