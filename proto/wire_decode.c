@@ -33,6 +33,12 @@ static bool expected(struct decoder *d, const char *what)
     return error_set(d->err, ERROR_INPUT, "expected %s", what);
 }
 
+static bool unexpected(struct decoder *d, struct packed_text key, const char *known)
+{
+    return error_set(d->err, ERROR_INPUT, "\"%s\" is unknown or repeated; expected only %s",
+                     text_repair(d->arena, key.bytes, MIN(key.length, 60)), known);
+}
+
 static bool enter_list(struct decoder *d, size_t wanted)
 {
     size_t count;
@@ -116,7 +122,7 @@ static bool read_run_member(struct decoder *d, struct run *run)
         return run_kind_parse(packed_copy_text(&d->in, d->arena), &run->kind) ||
                expected(d, "scheduled, manual, imported or probe as the kind");
     if (!packed_text_is(key, "commit_time"))
-        return expected(d, "only id, kind, commit, repo, commit_time and environment");
+        return unexpected(d, key, "id, kind, commit, repo, commit_time and environment");
     if (!packed_count(&d->in, TIME_MAX_MS, &time_ms))
         return expected(d, "Unix milliseconds as commit_time");
     run->commit_time_ms = (int64_t)time_ms;
@@ -332,7 +338,7 @@ static bool read_batch(struct decoder *d)
     const uint8_t *places[COUNT_OF(members)] = {0};
     unsigned done = 0;
     size_t count;
-    bool has_others = false;
+    struct packed_text other = {0};
     if (!packed_map(&d->in, &count))
         return packed_skip(&d->in) && expected(d, "a msgpack map with a \"version\"");
     for (; count > 0; count--) {
@@ -343,9 +349,10 @@ static bool read_batch(struct decoder *d)
         while (i < COUNT_OF(members) && (places[i] || !packed_text_is(key, members[i].key)))
             i++;
         bool known = i < COUNT_OF(members), ready = known && !(members[i].after & ~done);
-        has_others |= !known;
         if (known)
             places[i] = d->in.at;
+        else
+            other = key;
         if (ready ? !read_member(d, &members[i]) : !packed_skip(&d->in))
             return false;
         done |= (unsigned)ready << i;
@@ -353,8 +360,8 @@ static bool read_batch(struct decoder *d)
     for (size_t i = 0; i < COUNT_OF(members); i++)
         if (!(done >> i & 1) && !read_member_at(d, &members[i], places[i]))
             return false;
-    return !has_others ||
-           expected(d, "only version, id, labels, metrics, runs, records and deletions");
+    return !other.bytes ||
+           unexpected(d, other, "version, id, labels, metrics, runs, records and deletions");
 }
 
 bool wire_decode(const void *data, size_t length, size_t *offset, struct batch *batch,

@@ -303,7 +303,7 @@ def test_bad_batches_are_refused_and_store_nothing(aggregator):
         (batch(good, labels=[{"k": "v"}, {"k": "a\0"}]), 400, "UTF-8"),
         (batch(good, labels=[{"k": "v"}, {"rev": "v"}]), 400, "rev"),
         (batch(good, [0, 0, 1, 1, [1]], runs=[{}, {"id": ""}]), 400, "run id"),
-        (batch(good, colour=1), 400, "only version"),
+        (batch(good, colour=1), 400, '"colour" is unknown'),
         (msgpack.packb({"labels": 5, "version": 2}), 415, "newer"),
         (batch(*[good] * 100, labels=wide), 413, "limit"),
         (batch(*[good] * 20001), 413, "20000"),

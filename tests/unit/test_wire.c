@@ -71,6 +71,8 @@ START_TEST(counts_that_the_bytes_do_not_back_are_refused)
     assert_refused(decodes("\xdd\x7f\xff\xff\xff", 5, &err), "cut short");
     assert_refused(decodes("\x81\xa1x\xdf\xff\xff\xff\xff", 8, &err), "cut short");
     assert_refused(decodes("\x81\xa7version\x02", 10, &err), "version 2 is newer");
+    static const char later[] = "\x83\xa7records\x07\xa3new\xd4\x01\x02\xa7version\x02";
+    assert_refused(decodes(later, sizeof later - 1, &err), "version 2 is newer");
     assert_refused(decodes("\xc1", 1, &err), "not msgpack");
 }
 END_TEST
