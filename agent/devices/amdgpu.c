@@ -27,10 +27,13 @@ struct cards {
     size_t count, capacity;
 };
 
-/* A table of clock levels has lines such as "1: 800Mhz *", and "S: 19Mhz" for deep sleep. */
+/* A table of clock levels has lines such as "1: 800Mhz *", and "S: 19Mhz" for deep sleep. A card
+ * whose clock moves in fine steps has just two levels, and shows a clock that lies between them as
+ * line 1 of three. Its highest level is still written as 1. */
 struct levels {
     double current_mhz, highest_mhz; /* NAN if unknown */
     long wanted;                     /* the level with the clock asked for, or -1 */
+    size_t count;                    /* of numbered lines */
 };
 
 static struct levels read_levels(const char *dir, const char *name, double wanted_mhz)
@@ -46,15 +49,17 @@ static struct levels read_levels(const char *dir, const char *name, double wante
         levels.highest_mhz = fmax(levels.highest_mhz, mhz);
         if (strchr(unit, '*'))
             levels.current_mhz = mhz;
-        if (mhz == wanted_mhz && *line != 'S')
+        if (*line == 'S')
+            continue;
+        levels.count++;
+        if (mhz == wanted_mhz)
             levels.wanted = strtol(line, NULL, 10);
     }
     arena_free(&arena);
     return levels;
 }
 
-/* Edge is the sensor that AMD's tools show as the GPU's; newer Instinct cards have only junction.
- */
+/* AMD's tools show edge as the GPU's temperature; newer Instinct cards have only junction. */
 static const char *choose_temperature(struct arena *arena, const char *hwmon)
 {
     static const char *const preferred[] = {"edge", "junction"};
@@ -265,10 +270,17 @@ static bool amdgpu_plan_lock(void *probe, double mhz, bool again, struct clock_s
     if (mhz && levels.wanted < 0)
         return error_set(err, ERROR_INPUT, "%g MHz is not a level in %s/" CLOCKS_FILE, mhz,
                          card->dir);
+    bool by_number = mhz && mhz != levels.highest_mhz;
+    bool was_held = again && text_equal(earlier, "manual");
+    if (by_number && !was_held && levels.count == 3 && levels.wanted == 1 &&
+        mhz == levels.current_mhz)
+        return error_set(err, ERROR_INPUT,
+                         "%g MHz in %s/" CLOCKS_FILE " may be only its present clock, not a level",
+                         mhz, card->dir);
     steps->mhz = mhz ? mhz : or_unknown(levels.highest_mhz);
     *arena_push(card->arena, steps) =
-        (struct clock_step){LEVEL_FILE, mhz ? "manual" : "high", earlier};
-    if (mhz)
+        (struct clock_step){LEVEL_FILE, by_number ? "manual" : "high", earlier};
+    if (by_number)
         *arena_push(card->arena, steps) =
             (struct clock_step){CLOCKS_FILE, arena_printf(card->arena, "%ld", levels.wanted)};
     return true;

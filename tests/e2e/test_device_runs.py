@@ -251,11 +251,17 @@ def test_amd_cards_are_chosen_sampled_and_locked(bench, tmp_path):
     ]
     assert records[0]["conditions"]["temperature_c"]["max"] == 41.5
 
-    script = f"cp -r {cards[1]} {tmp_path}/during; {PRINT}"
-    bench.run(script, *sysfs.flags, requires={"vendor": "amd"}, lock_clocks=1700)
-    during, after = read_tree(tmp_path / "during"), read_tree(cards[1])
-    assert (during["power_dpm_force_performance_level"], during["pp_dpm_sclk"]) == ("manual", "2")
-    assert after["power_dpm_force_performance_level"] == "auto"
+    # Of its three lines the middle one is its present clock, so 1 would mean 1700, and 2 nothing.
+    level, table = "power_dpm_force_performance_level", read_tree(cards[1])["pp_dpm_sclk"]
+    first = {"requires": {"vendor": "amd"}}
+    refused = bench.run(PRINT, *sysfs.flags, status=1, lock_clocks=800, **first)[-1]
+    assert "may be only its present clock" in reason(refused)
+    for mhz, written in (1700, ("high", table)), (500, ("manual", "0")):
+        script = f"cp -r {cards[1]} {tmp_path}/at-{mhz}; {PRINT}"
+        bench.run(script, *sysfs.flags, lock_clocks=mhz, **first)
+        during = read_tree(tmp_path / f"at-{mhz}")
+        assert (during[level], during["pp_dpm_sclk"]) == written
+        assert read_tree(cards[1])[level] == "auto"
 
     sysfs.add_amd_process(os.getpid(), 0x43)
     records = bench.run(PRINT, *sysfs.flags, status=None, requires=amd, conditions={"wait": "0s"})
