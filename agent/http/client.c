@@ -119,6 +119,10 @@ void client_start(struct client *client, struct request *request, void (*done)(v
     client->context = context;
     request_prepare(request);
     curl_easy_setopt(request->handle, CURLOPT_SOCKOPTFUNCTION, keep_from_children);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
+    /* Otherwise a timeout or a stop during a name lookup waits for its thread, on the loop. */
+    curl_easy_setopt(request->handle, CURLOPT_QUICK_EXIT, 1L);
+#endif
     curl_multi_add_handle(client->multi, request->handle);
 }
 

@@ -272,6 +272,13 @@ class Adb:
         return phone
 
 
+def preloading(name):
+    return {
+        "LD_PRELOAD": BUILD / f"standins/lib{name}.so",
+        "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
+    }
+
+
 class Clock:
     """The wall clock of every process that has `env`. It runs on from wherever it is set."""
 
@@ -280,11 +287,7 @@ class Clock:
         path.write_bytes(bytes(8))
         with path.open("r+b") as file:
             self.offset = ctypes.c_int64.from_buffer(mmap.mmap(file.fileno(), 8))
-        self.env = {
-            "LD_PRELOAD": BUILD / "standins/libclock.so",
-            "STANDIN_CLOCK": path,
-            "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0",
-        }
+        self.env = {**preloading("clock"), "STANDIN_CLOCK": path}
         self.set(moment)
 
     def set(self, moment):

@@ -3,11 +3,13 @@
 import json
 import random
 import shutil
+import subprocess
 import time
 
 import pytest
 from harness import benchd, to_lines, wait_for
 from relay import LOSE_THE_REPLY, Relay
+from standins import preloading
 
 
 class Sender:
@@ -180,3 +182,14 @@ def test_a_manual_run_is_replicated_under_the_agent_s_name(aggregator, sender, t
     benchd("run", suite, "--data", sender.data, "--lock-dir", tmp_path / "locks")
     [record] = wait_for(aggregator.export, "the result")
     assert (record["host"], record["run"]["kind"]) == ("gpu-01", "manual")
+
+
+def test_a_name_server_that_never_answers_does_not_hold_the_daemon(sender):
+    if subprocess.run(["pkg-config", "--atleast-version=7.87", "libcurl"]).returncode:
+        pytest.skip("this libcurl cannot abandon a lookup")
+    sender.store(1)
+    sender.start("http://aggregator.invalid", env=preloading("resolver"))
+    wait_for(lambda: "looking up" in sender.daemon.log, "the lookup")
+    sender.daemon.stop()
+    assert sender.daemon.process.returncode == 0
+    assert sender.replication["backlog"] == 1

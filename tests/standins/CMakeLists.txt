@@ -23,9 +23,11 @@ if(OCLGRIND_RUNTIME)
   file(CREATE_LINK ${OCLGRIND_RUNTIME} ${CMAKE_BINARY_DIR}/standins/opencl/libOpenCL.so SYMBOLIC)
 endif()
 
-# A wall clock for LD_PRELOAD. Shells and git load it too, so it is never sanitized.
-add_library(standin-clock SHARED clock.c)
-target_compile_options(standin-clock PRIVATE -fno-sanitize=all)
-target_link_options(standin-clock PRIVATE -fno-sanitize=all)
-set_target_properties(standin-clock PROPERTIES OUTPUT_NAME clock
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/standins)
+# For LD_PRELOAD. Shells and git load them too, so they are never sanitized.
+foreach(name clock resolver)
+  add_library(standin-${name} SHARED ${name}.c)
+  target_compile_options(standin-${name} PRIVATE -fno-sanitize=all)
+  target_link_options(standin-${name} PRIVATE -fno-sanitize=all)
+  set_target_properties(standin-${name} PROPERTIES OUTPUT_NAME ${name}
+                        LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/standins)
+endforeach()
