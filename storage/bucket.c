@@ -1,7 +1,6 @@
 #include "storage/bucket.h"
 
 #include "proto/base/number.h"
-#include "proto/base/text.h"
 #include "proto/base/vectors.h"
 
 #include <math.h>
@@ -15,14 +14,6 @@ static const char *const stat_names[] = {"mean",    "min",    "max", "count", "s
 const char *stat_name(enum statistic stat)
 {
     return stat_names[stat];
-}
-
-bool stat_parse(const char *text, enum statistic *stat)
-{
-    int found = text_find(text, stat_names, STAT_KINDS);
-    if (found >= 0)
-        *stat = (enum statistic)found;
-    return found >= 0;
 }
 
 /* Among points at the same time, different series are ordered by their labels' hash, which every

@@ -29,7 +29,6 @@ enum statistic {
 };
 
 const char *stat_name(enum statistic);
-bool stat_parse(const char *text, enum statistic *);
 
 struct rollup_query {
     struct filter filter;        /* with a metric; only records that are ok count */

@@ -25,6 +25,13 @@ bool admit_batch(const struct call *call, const struct batch *batch, struct erro
     return true;
 }
 
+bool admit_person(const struct call *call, struct error *err)
+{
+    return !call->only_host ||
+           error_set(err, ERROR_FORBIDDEN,
+                     "a token that is tied to a host may not acknowledge or mute");
+}
+
 void rejects_add(struct rejects *rejects, const char *why)
 {
     rejects->count++;

@@ -7,6 +7,9 @@
 bool admit_host(const struct call *, const char *host, struct error *);
 /* That for each record, and the right to delete. */
 bool admit_batch(const struct call *, const struct batch *, struct error *);
+/* For mutes and acknowledgements. A benchmark can read its agent's token, and must not be able to
+ * hide what it has done. */
+bool admit_person(const struct call *, struct error *);
 
 #define DEFAULT_MAX_FUTURE_MS DAY_MS
 

@@ -1,11 +1,8 @@
 /* The fleet: what each host's records show, and what its agent last said of itself. */
-#include "agent/aggregator/admit.h"
 #include "agent/aggregator/parameters.h"
-#include "agent/aggregator/receipt.h"
 #include "agent/aggregator/routes.h"
 #include "agent/aggregator/tabulate.h"
 #include "agent/alerts/inspection.h"
-#include "proto/base/json.h"
 #include "proto/base/text.h"
 #include "proto/record_json.h"
 
@@ -140,34 +137,4 @@ const struct route route_hosts = {
     .filtered = true,
     .ask = list_hosts,
     .tabulate = tabulate_hosts,
-};
-
-static bool take_heartbeat(struct call *call, struct error *err)
-{
-    const struct value *status = json_read(&call->arena, call->body.data, call->body.length, err);
-    if (!status)
-        return false;
-    const char *host = value_text(value_get(status, "host"));
-    if (!host || !*host || value_depth(status) > RECORD_MAX_DEPTH)
-        return error_set(err, ERROR_INPUT, "expected an agent's status, with its \"host\"");
-    struct value *note = value_new(&call->arena, VALUE_MAP);
-    value_add_number(&call->arena, note, "received", (double)call->now_ms);
-    value_add_copy(&call->arena, note, "status", status);
-    if (!admit_host(call, host, err) || !receipt_check(call, err) ||
-        !store_put_note(call->api->store, HEARTBEAT_TOPIC, host, note, err))
-        return false;
-    struct emitter e;
-    call_begin_json(call, 200, &e);
-    emit_text(&e, "host", host);
-    call_end_json(&e);
-    return true;
-}
-
-const struct route route_heartbeat = {
-    .method = "POST",
-    .path = "hosts",
-    .parameters = TEXTS("receipt"),
-    .body = BODY_IN_MEMORY,
-    .max_body_bytes = 1024 * 1024,
-    .act = take_heartbeat,
 };

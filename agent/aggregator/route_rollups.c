@@ -23,22 +23,21 @@ struct question {
 
 static bool read_stats(struct call *call, struct question *question, struct error *err)
 {
-    const char *const *names = call_list(call, "stats");
+    const char *names[STAT_KINDS + ROLLUP_DERIVED];
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        names[i] = i < STAT_KINDS ? stat_name((enum statistic)i) : derived_names[i - STAT_KINDS];
+    if (!call_choices(call, "stats", names, COUNT_OF(names), &(unsigned){0}, err))
+        return false;
     static const char *const defaults[] = {"mean", "min", "max", "count", NULL};
-    for (names = names && *names ? names : defaults; *names; names++) {
-        int derived = text_find(*names, derived_names, ROLLUP_DERIVED);
-        if (derived >= 0) {
-            *arena_push(&call->arena, &question->derived) = derived;
+    const char *const *asked = call_list(call, "stats");
+    for (asked = asked && *asked ? asked : defaults; *asked; asked++) {
+        int found = text_find(*asked, names, COUNT_OF(names));
+        if (found >= STAT_KINDS) {
+            *arena_push(&call->arena, &question->derived) = found - STAT_KINDS;
             continue;
         }
-        enum statistic *stat = arena_push(&call->arena, &question->stats);
-        if (!stat_parse(*names, stat))
-            return error_set(
-                err, ERROR_INPUT,
-                "stats: expected some of mean, min, max, count, sum, last, geomean, "
-                "stddev, p50, p90, p95, p99, attainment and attainment_at_clock, not \"%.100s\"",
-                *names);
-        question->query.keep_values |= *stat >= STAT_GEOMEAN;
+        *arena_push(&call->arena, &question->stats) = (enum statistic)found;
+        question->query.keep_values |= found >= STAT_GEOMEAN;
     }
     return true;
 }

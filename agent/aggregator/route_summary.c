@@ -5,8 +5,8 @@
 #include "agent/aggregator/routes.h"
 #include "agent/aggregator/tabulate.h"
 #include "agent/analysis/display.h"
-#include "agent/analysis/gather/course.h"
 #include "agent/analysis/gather/observe.h"
+#include "agent/analysis/gather/summary_course.h"
 #include "proto/base/text.h"
 
 #include <math.h>
@@ -164,8 +164,8 @@ static bool emit_course(struct call *call, struct view *view, struct emitter *e,
     query.filter = contest->filter;
     query.filter.metric = contest->rules.metric;
     narrow_to_sides(&query.filter, contest);
-    struct course course;
-    if (!course_gather(view, &query, &call->arena, &course, err))
+    struct summary_course course;
+    if (!summary_course_gather(view, &query, &call->arena, &course, err))
         return false;
     emit_text(e, "granularity", granularity_name(course.granularity));
     emit_list(e, "series");

@@ -1,5 +1,5 @@
-/* Every route of the API. To add one, define `route_NAME` in route_NAME.c, give it a row here, and
- * describe it in docs/openapi.yaml. */
+/* Every route of the API. To add one, define `route_NAME` in a file route_*.c, give it a row here,
+ * and describe it in docs/openapi.yaml. */
 #pragma once
 
 #include "agent/aggregator/api.h"

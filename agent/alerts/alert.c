@@ -63,6 +63,12 @@ int64_t member_time(const struct value *map, const char *key)
                : TIME_UNKNOWN;
 }
 
+int64_t member_ms(const struct value *map, const char *key, int64_t fallback)
+{
+    double number;
+    return value_number(value_get(map, key), &number) ? (int64_t)number : fallback;
+}
+
 void member_add_time(struct arena *arena, struct value *map, const char *key, int64_t time_ms)
 {
     char text[TIMESTAMP_TEXT_BYTES];

@@ -30,6 +30,8 @@ struct value *alert_about_suite(struct arena *, enum alert_kind, const char *hos
 /* Members of alerts, notes and heartbeats. Times are ISO 8601; a missing one is TIME_UNKNOWN. */
 const char *member_text(const struct value *map, const char *key);
 int64_t member_time(const struct value *map, const char *key);
+/* For one that is kept as a number of milliseconds. */
+int64_t member_ms(const struct value *map, const char *key, int64_t fallback);
 /* Adds nothing for TIME_UNKNOWN. */
 void member_add_time(struct arena *, struct value *map, const char *key, int64_t time_ms);
 

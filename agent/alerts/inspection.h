@@ -8,18 +8,6 @@
 /* The notes that hold what each agent last said of itself: {received, status}, by host. */
 #define HEARTBEAT_TOPIC "hosts"
 
-/* What the daemon that watches a store leaves in it, so that whoever reads the store judges alike.
- */
-struct watch {
-    int64_t grace_ms, max_age_ms;
-    int64_t deaf_until_ms; /* the end of the last time when it ran but could not hear agents */
-    const char *const *branches; /* as in the configuration */
-};
-
-struct watch watch_read(struct view *, struct arena *);
-bool watch_equal(struct watch, struct watch);
-bool watch_save(struct store *, struct watch, struct error *);
-
 /* Its alerts live in the arena, and outlast the view. */
 struct inspection {
     struct view *view;

@@ -2,6 +2,7 @@
 
 #include "agent/alerts/inspection.h"
 #include "agent/alerts/post.h"
+#include "agent/alerts/watch.h"
 #include "proto/base/log.h"
 #include "proto/base/system.h"
 #include "proto/base/text.h"

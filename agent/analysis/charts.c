@@ -10,7 +10,7 @@
 
 #define SIZE_KEY "size_bytes"
 
-struct place {
+struct dot {
     const struct sol_row *row;
     double size;
     size_t chart, curve;
@@ -22,7 +22,7 @@ struct plotter {
     bool by_run;
     struct labels chart_keys; /* a set; only with runs */
     struct hash_map chart_positions, curve_positions;
-    ARRAY(struct place) places;
+    ARRAY(struct dot) dots;
 };
 
 static const struct labels *labels_of(const struct sol_row *row)
@@ -43,10 +43,10 @@ static void find_chart_keys(struct plotter *p)
     labels_default(p->arena, &p->chart_keys, "backend", "always");
     labels_default(p->arena, &p->chart_keys, "bandwidth_basis", "always");
     struct hash_map firsts = {0};
-    for (size_t i = 0; i < p->places.count; i++) {
-        const struct sol_row *row = p->places.items[i].row;
+    for (size_t i = 0; i < p->dots.count; i++) {
+        const struct sol_row *row = p->dots.items[i].row;
         struct hash key = hash_join_text(hash_text(row->run_id), row->metric->name);
-        const struct sol_row *first = p->places.items[hash_map_intern(&firsts, key, i)].row;
+        const struct sol_row *first = p->dots.items[hash_map_intern(&firsts, key, i)].row;
         add_differing_keys(p, labels_of(row), labels_of(first));
         add_differing_keys(p, labels_of(first), labels_of(row));
     }
@@ -81,29 +81,29 @@ static struct labels copy_part(const struct plotter *p, const struct labels *lab
     return part;
 }
 
-static void assign(struct plotter *p, struct place *place)
+static void assign(struct plotter *p, struct dot *dot)
 {
-    const struct sol_row *row = place->row;
+    const struct sol_row *row = dot->row;
     struct hash key =
         hash_part(p, labels_of(row), true,
                   hash_join_text(hash_text(row->metric->name), unit_family(row->metric->unit)));
-    place->chart = hash_map_intern(&p->chart_positions, key, p->charts->count);
-    if (place->chart == p->charts->count)
+    dot->chart = hash_map_intern(&p->chart_positions, key, p->charts->count);
+    if (dot->chart == p->charts->count)
         *arena_push(p->arena, p->charts) =
             (struct chart){row->metric, -1, copy_part(p, labels_of(row), true)};
-    struct chart *chart = &p->charts->items[place->chart];
+    struct chart *chart = &p->charts->items[dot->chart];
     if (row->observation->time_ms > chart->newest_ms) {
         chart->newest_ms = row->observation->time_ms;
         chart->metric = row->metric;
     }
-    *arena_push(p->arena, &chart->sizes) = place->size;
+    *arena_push(p->arena, &chart->sizes) = dot->size;
 
     key = hash_part(p, labels_of(row), false, p->by_run ? hash_join_text(key, row->run_id) : key);
-    place->curve = hash_map_intern(&p->curve_positions, key, chart->curves.count);
-    if (place->curve == chart->curves.count)
+    dot->curve = hash_map_intern(&p->curve_positions, key, chart->curves.count);
+    if (dot->curve == chart->curves.count)
         *arena_push(p->arena, &chart->curves) =
             (struct curve){row->run_id, copy_part(p, labels_of(row), false)};
-    struct curve *curve = &chart->curves.items[place->curve];
+    struct curve *curve = &chart->curves.items[dot->curve];
     curve->run_id = text_equal(curve->run_id, row->run_id) ? curve->run_id : NULL;
 }
 
@@ -124,16 +124,16 @@ static int compare_sizes(const void *a, const void *b)
     return COMPARE(*(const double *)a, *(const double *)b);
 }
 
-static void plot(struct plotter *p, const struct place *place)
+static void plot(struct plotter *p, const struct dot *dot)
 {
-    struct chart *chart = &p->charts->items[place->chart];
-    struct curve *curve = &chart->curves.items[place->curve];
+    struct chart *chart = &p->charts->items[dot->chart];
+    struct curve *curve = &chart->curves.items[dot->curve];
     if (!curve->points)
         curve->points = arena_new(p->arena, chart->sizes.count, sizeof *curve->points);
     const double *size =
-        bsearch(&place->size, chart->sizes.items, chart->sizes.count, sizeof *size, compare_sizes);
+        bsearch(&dot->size, chart->sizes.items, chart->sizes.count, sizeof *size, compare_sizes);
     if (size && !curve->points[size - chart->sizes.items])
-        curve->points[size - chart->sizes.items] = place->row;
+        curve->points[size - chart->sizes.items] = dot->row;
 }
 
 static int compare_curves(const void *a, const void *b)
@@ -170,21 +170,21 @@ bool charts_of(struct arena *arena, const sol_rows *rows, const char *const *run
         const char *text = labels_get(labels_of(&rows->items[i]), SIZE_KEY);
         double size;
         if (text && number_parse(text, &size) && size >= 0)
-            *array_push(&p.places) = (struct place){&rows->items[i], size};
+            *array_push(&p.dots) = (struct dot){&rows->items[i], size};
     }
     if (p.by_run)
         find_chart_keys(&p);
     size_t cells = 0;
-    for (size_t i = 0; i < p.places.count; i++)
-        assign(&p, &p.places.items[i]);
+    for (size_t i = 0; i < p.dots.count; i++)
+        assign(&p, &p.dots.items[i]);
     for (size_t i = 0; i < charts->count; i++)
         cells += settle_sizes(&charts->items[i]);
-    for (size_t i = 0; cells <= CHARTS_MAX_CELLS && i < p.places.count; i++)
-        plot(&p, &p.places.items[i]);
+    for (size_t i = 0; cells <= CHARTS_MAX_CELLS && i < p.dots.count; i++)
+        plot(&p, &p.dots.items[i]);
     put_in_order(charts, runs, run_count);
     hash_map_free(&p.chart_positions);
     hash_map_free(&p.curve_positions);
-    free(p.places.items);
+    free(p.dots.items);
     return cells <= CHARTS_MAX_CELLS;
 }
 

@@ -60,13 +60,6 @@ static const char *move_to_arena(struct arena *arena, struct buffer *buffer)
     return text;
 }
 
-const char *display_compact(struct arena *arena, const char *text)
-{
-    struct buffer out = {0};
-    add_compact(&out, text, strlen(text));
-    return move_to_arena(arena, &out);
-}
-
 const char *display_key(struct arena *arena, const char *key)
 {
     if (text_starts(key, SHAPE_PREFIX))

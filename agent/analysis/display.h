@@ -4,11 +4,10 @@
 
 #include "proto/labels.h"
 
-/* 4096 is "4k" and so is 4000; 1500 and other text stay. */
-const char *display_compact(struct arena *, const char *text);
 /* "shape · m" for "shape.m"; underscores become spaces. */
 const char *display_key(struct arena *, const char *key);
-/* Compact dimensions and shapes, short commits, and "(none)" for a missing value. */
+/* Short commits, "(none)" for a missing value, and compact dimensions and shapes: 4096 is "4k" and
+ * so is 4000, while 1500 stays. */
 const char *display_value(struct arena *, const char *key, const char *value);
 /* "1.5KB", in steps of 1024. */
 const char *display_size(struct arena *, double bytes);

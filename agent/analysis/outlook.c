@@ -23,21 +23,21 @@ static double converted(double value, const char *from, const char *to)
     return unit_conversion(from, to, &conversion) ? unit_convert(conversion, value) : NAN;
 }
 
-static bool is_tainted(const struct point *point)
+static bool is_tainted(const struct metric_point *point)
 {
     return point->observation->flags & ROW_TAINTED;
 }
 
 static int compare_points(const void *a, const void *b)
 {
-    const struct point *x = a, *y = b;
+    const struct metric_point *x = a, *y = b;
     int order = metric_compare(x->metric, y->metric);
     order = order ? order : is_tainted(x) - is_tainted(y);
     return order ? order : observation_compare(x->observation, y->observation);
 }
 
 /* The caller frees the result. */
-static double *values_of(const struct point *points, size_t count)
+static double *values_of(const struct metric_point *points, size_t count)
 {
     double *values = memory_new(count, sizeof *values);
     for (size_t i = 0; i < count; i++)
@@ -45,12 +45,12 @@ static double *values_of(const struct point *points, size_t count)
     return values;
 }
 
-static struct estimate estimate_of(struct point *points, size_t count)
+static struct estimate estimate_of(struct metric_point *points, size_t count)
 {
     struct estimate estimate = {points->metric, points->value, points, 1, is_tainted(points)};
     for (; estimate.count < count && is_tainted(&points[estimate.count]) == estimate.tainted;
          estimate.count++) {
-        struct point *point = &points[estimate.count];
+        struct metric_point *point = &points[estimate.count];
         point->value = converted(point->value, point->metric->unit, estimate.metric->unit);
     }
     if (estimate.count > 1) {
@@ -61,7 +61,7 @@ static struct estimate estimate_of(struct point *points, size_t count)
     return estimate;
 }
 
-static size_t end_of_metric(const struct point *points, size_t first, size_t count)
+static size_t end_of_metric(const struct metric_point *points, size_t first, size_t count)
 {
     size_t end = first + 1;
     while (end < count && metric_compare(points[first].metric, points[end].metric) == 0)
@@ -70,7 +70,7 @@ static size_t end_of_metric(const struct point *points, size_t first, size_t cou
 }
 
 /* The points are in order. */
-static void add_estimates(struct arena *arena, struct outlook *outlook, struct point *points,
+static void add_estimates(struct arena *arena, struct outlook *outlook, struct metric_point *points,
                           size_t count)
 {
     size_t metrics = 0;
@@ -128,7 +128,7 @@ struct outlook outlook_of(struct arena *arena, struct observation **all, size_t 
     size_t capacity = 0, used = 0;
     for (size_t i = 0; i < count; i++)
         capacity += metric ? 1 : all[i]->stored->metric_count;
-    struct point *points = arena_new(arena, capacity, sizeof *points);
+    struct metric_point *points = arena_new(arena, capacity, sizeof *points);
     for (size_t i = 0; i < count; i++) {
         const struct stored_case *stored = all[i]->stored;
         if (!observation_is_ok(all[i]))
@@ -136,7 +136,8 @@ struct outlook outlook_of(struct arena *arena, struct observation **all, size_t 
         outlook.passed = outlook.passed ? outlook.passed : all[i];
         for (size_t j = 0; j < stored->metric_count; j++)
             if (!metric || text_equal(metric, stored->metrics[j].name))
-                points[used++] = (struct point){all[i], &stored->metrics[j], all[i]->values[j]};
+                points[used++] =
+                    (struct metric_point){all[i], &stored->metrics[j], all[i]->values[j]};
     }
     if (count > 1)
         array_sort(points, used, sizeof *points, compare_points);
@@ -154,7 +155,7 @@ struct outlook outlook_pooled(struct arena *arena, const struct outlook *const *
                               size_t count)
 {
     struct outlook pooled = {0};
-    ARRAY(struct point) points = {0};
+    ARRAY(struct metric_point) points = {0};
     for (size_t i = 0; i < count; i++) {
         const struct outlook *device = devices[i];
         keep_newer(&pooled.failure, device->failure);
@@ -163,8 +164,8 @@ struct outlook outlook_pooled(struct arena *arena, const struct outlook *const *
         keep_newer(&pooled.passed, device->passed);
         for (size_t j = 0; j < device->count; j++) {
             const struct estimate *estimate = &device->estimates[j];
-            *arena_push(arena, &points) =
-                (struct point){estimate->points->observation, estimate->metric, estimate->value};
+            *arena_push(arena, &points) = (struct metric_point){estimate->points->observation,
+                                                                estimate->metric, estimate->value};
         }
     }
     pooled.failure = pooled.passed ? NULL : pooled.failure;

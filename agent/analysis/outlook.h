@@ -3,7 +3,7 @@
 
 #include "agent/analysis/observation.h"
 
-struct point {
+struct metric_point {
     struct observation *observation;
     const struct stored_metric *metric;
     double value;
@@ -13,7 +13,7 @@ struct point {
 struct estimate {
     const struct stored_metric *metric; /* of the newest point; the others are in its unit */
     double value;
-    const struct point *points; /* the newest first */
+    const struct metric_point *points; /* the newest first */
     uint32_t count;
     bool tainted;
     bool pooled; /* each point is a device */

@@ -15,7 +15,7 @@ START_TEST(numbers_are_compact)
         {"50000", "50k"}, {"128000", "125k"}, {"0", "0"},     {"4096x", "4096x"},
     };
     for (size_t i = 0; i < COUNT_OF(vectors); i++)
-        ck_assert_str_eq(display_compact(&arena, vectors[i][0]), vectors[i][1]);
+        ck_assert_str_eq(display_value(&arena, "shape.m", vectors[i][0]), vectors[i][1]);
     ck_assert_str_eq(display_value(&arena, "shape", "bs=8 seq=4096"), "bs=8 seq=4k");
     ck_assert_str_eq(display_value(&arena, "commit", "0123456789abc"), "01234567");
     ck_assert_str_eq(display_value(&arena, "commit", "0123456789ab"), "0123456789ab");

@@ -1,14 +1,7 @@
 /* Overdue runs, failing suites, heartbeats, webhooks and incidents. */
+#include "agent/aggregator/call_inspection.h"
 #include "agent/aggregator/prometheus/exposition.h"
-#include "agent/alerts/inspection.h"
 #include "proto/base/text.h"
-
-static struct inspection begin_inspection(const struct section *section)
-{
-    struct call *call = section->call;
-    return inspection_begin(section->view, call->api->store, &call->api->analysis,
-                            call->api->alerts, call->now_ms, &call->arena);
-}
 
 static struct label member_label(const struct value *alert, const char *key)
 {
@@ -73,7 +66,7 @@ static void add_webhooks(struct buffer *out, const struct episodes *episodes)
 
 bool expose_alerts(struct section *section, struct error *err)
 {
-    struct inspection inspection = begin_inspection(section);
+    struct inspection inspection = call_inspection(section->call, section->view);
     if (!inspection_run(&inspection, ALERT_KIND_BIT(ALERT_FAILING) | ALERT_KIND_BIT(ALERT_OVERDUE),
                         true, err))
         return false;
@@ -100,7 +93,7 @@ static void add_open_counts(struct buffer *out, const struct sightings *found)
 
 bool expose_incidents(struct section *section, struct error *err)
 {
-    struct inspection inspection = begin_inspection(section);
+    struct inspection inspection = call_inspection(section->call, section->view);
     int64_t oldest_ms = inspection.hearing.now_ms - inspection.max_age_ms;
     inspection.max_age_ms = inspection.hearing.now_ms; /* the counts are of all ages */
     if (!inspection_run(&inspection, ALERT_KIND_BIT(ALERT_INCIDENT), true, err))

@@ -32,7 +32,7 @@ static const struct known_commit *commit_of(const struct known *known, uint32_t 
     return &known->commits.items[known->runs.items[run].commit];
 }
 
-static bool goes_forward(const struct known *known, const struct place *place)
+static bool goes_forward(const struct known *known, const struct change_place *place)
 {
     const struct known_commit *before = commit_of(known, place->before_run);
     const struct known_commit *after = commit_of(known, place->after_run);
@@ -40,7 +40,8 @@ static bool goes_forward(const struct known *known, const struct place *place)
 }
 
 /* Going back to an old commit is not the event that first brought it. */
-static uint64_t commit_key(enum cause cause, const struct known *known, const struct place *place)
+static uint64_t commit_key(enum cause cause, const struct known *known,
+                           const struct change_place *place)
 {
     const struct known_commit *before = commit_of(known, place->before_run);
     const struct known_commit *after = commit_of(known, place->after_run);
@@ -71,7 +72,7 @@ struct entry {
 static struct entry entry_of(struct change *change, struct known *known)
 {
     const struct grounds *grounds = change->grounds;
-    const struct place *place = change_place(change);
+    const struct change_place *place = change_place(change);
     const char *cause = cause_name(change->cause);
     if (change->cause == CAUSE_ENVIRONMENT)
         return (struct entry){roll_out_key(grounds, 0), BY_EPISODE, change};
@@ -141,7 +142,7 @@ static struct interval interval_of(const struct vote *vote, const struct entry *
                                    size_t number)
 {
     const struct change *change = entry->change;
-    const struct place *place = &change->grounds->places[number];
+    const struct change_place *place = &change->grounds->places[number];
     if (entry->grouping == BY_TIME)
         return (struct interval){MIN(place->before_ms, place->after_ms - 1), place->after_ms,
                                  day_key(change->cause, change->grounds, place->after_ms), true};
@@ -317,7 +318,7 @@ void anchors_add_others(const struct change *change, const struct known *known, 
         *array_push(keys) = roll_out_key(grounds, grounds->upgrade->place.after_ms);
     }
     for (size_t i = 0; i < grounds->place_count; i++) {
-        const struct place *place = &grounds->places[i];
+        const struct change_place *place = &grounds->places[i];
         if (i != grounds->chosen && place->chance < LEAST_CHANCE)
             continue;
         if (grounds->readings)

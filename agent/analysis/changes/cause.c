@@ -18,19 +18,19 @@ const char *cause_name(enum cause cause)
     return cause_names[cause];
 }
 
-static bool is_silent(struct tally tally)
+static bool is_silent(struct peer_tally tally)
 {
     return tally_moved(tally) == 0 && tally.still == 0;
 }
 
 /* A few may stay behind, or move along, for reasons of their own. */
-static bool moved_along(struct tally tally)
+static bool moved_along(struct peer_tally tally)
 {
     int moved = tally_moved(tally);
     return moved > 0 && moved >= 2 * tally.still && moved >= tally.still + tally.unclear;
 }
 
-static bool stayed(struct tally tally)
+static bool stayed(struct peer_tally tally)
 {
     return tally.still > tally.leaning && tally.still >= 3 * tally.moved;
 }
@@ -38,10 +38,10 @@ static bool stayed(struct tally tally)
 /* Hosts with another model cannot outvote those with the same. */
 static bool hosts_moved(const struct peer_tallies *peers)
 {
-    struct tally model = peers->model, others = peers->others;
-    struct tally all = {.moved = (uint8_t)(tally_moved(model) + tally_moved(others)),
-                        .still = model.still + others.still,
-                        .unclear = model.unclear + others.unclear};
+    struct peer_tally model = peers->model, others = peers->others;
+    struct peer_tally all = {.moved = (uint8_t)(tally_moved(model) + tally_moved(others)),
+                             .still = model.still + others.still,
+                             .unclear = model.unclear + others.unclear};
     return moved_along(model) || (tally_moved(model) >= model.still && moved_along(all));
 }
 
@@ -94,7 +94,7 @@ static bool is_commit(const struct grounds *grounds, const struct upgrade *suspe
     if (!grounds->commit_changed ||
         (clock && fabs(log(clock->after_mhz / clock->before_mhz)) > fabs(grounds->size) * 2 / 3))
         return false;
-    struct tally model = grounds->peers.model;
+    struct peer_tally model = grounds->peers.model;
     int moved = tally_moved(model) + tally_moved(grounds->peers.others);
     if (suspect)
         return hosts_moved(&grounds->peers) && (moved > 1 || !suspect->elsewhere);

@@ -32,7 +32,7 @@ static void add_listed(struct buffer *list, const char *text)
 }
 
 static void describe_taint(struct arena *arena, const struct value *conditions,
-                           struct readings *readings)
+                           struct clock_readings *readings)
 {
     struct buffer reasons = {0}, devices = {0};
     value_each (reason,
@@ -52,15 +52,15 @@ static float known_mhz(double mhz)
     return mhz > 0 && mhz < 1e9 ? (float)mhz : 0;
 }
 
-struct side {
+struct clock_span {
     size_t count;
     double least, median, most;
 };
 
-static struct side side_of(const float *clocks_mhz)
+static struct clock_span span_of(const float *clocks_mhz)
 {
     double values[CLOCK_POINTS] = {0};
-    struct side side = {.least = INFINITY};
+    struct clock_span side = {.least = INFINITY};
     for (size_t i = 0; i < CLOCK_POINTS; i++) {
         if (clocks_mhz[i] == 0)
             continue;
@@ -74,7 +74,8 @@ static struct side side_of(const float *clocks_mhz)
 
 /* It must go the way of the speed, stand clear of its own wander, and be of a size that can
  * account for a good part of the change. */
-static bool accounts_for(const struct change *change, struct side before, struct side after)
+static bool accounts_for(const struct change *change, struct clock_span before,
+                         struct clock_span after)
 {
     if (before.count < 2 || after.count < 2)
         return false;
@@ -91,8 +92,8 @@ static void find_clock_move(struct arena *arena, const struct change *change)
     static const char *const names[] = {"clock", "memory clock"};
     struct grounds *grounds = change->grounds;
     for (size_t i = 0; i < COUNT_OF(names) && !grounds->clock; i++) {
-        struct side before = side_of(grounds->readings->clocks_mhz[i][0]);
-        struct side after = side_of(grounds->readings->clocks_mhz[i][1]);
+        struct clock_span before = span_of(grounds->readings->clocks_mhz[i][0]);
+        struct clock_span after = span_of(grounds->readings->clocks_mhz[i][1]);
         struct clock_move move = {names[i], before.median, after.median};
         if (accounts_for(change, before, after))
             grounds->clock = arena_copy(arena, &move, sizeof move);
@@ -103,7 +104,7 @@ void conditions_read(struct view *view, const change_list *changes, struct arena
 {
     ARRAY(struct wanted) all = {0};
     for (size_t i = 0; i < changes->count; i++) {
-        const struct readings *readings = changes->items[i]->grounds->readings;
+        const struct clock_readings *readings = changes->items[i]->grounds->readings;
         for (int side = 0; readings && side < 2; side++)
             for (int at = 0; at < CLOCK_POINTS; at++)
                 if (readings->records[side][at].stored)
@@ -116,7 +117,7 @@ void conditions_read(struct view *view, const change_list *changes, struct arena
     for (size_t i = 0; i < all.count; i++) {
         struct wanted wanted = all.items[i];
         const struct change *change = changes->items[wanted.change];
-        struct readings *readings = change->grounds->readings;
+        struct clock_readings *readings = change->grounds->readings;
         struct record record = RECORD_INIT;
         arena_reset(&scratch);
         view_read_details(view, readings->records[wanted.side][wanted.position], &scratch, &record);

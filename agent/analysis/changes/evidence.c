@@ -31,7 +31,8 @@ static const char *spell_shifts(struct arena *arena, const struct upgrade *upgra
     return text;
 }
 
-static const char *spell_place(struct arena *arena, const struct grounds *grounds, bool whole_host)
+static const char *spell_location(struct arena *arena, const struct grounds *grounds,
+                                  bool whole_host)
 {
     if (grounds->host && grounds->device && !whole_host)
         return arena_printf(arena, "%s on %s", grounds->device, grounds->host);
@@ -73,15 +74,15 @@ static const char *of_environment(struct arena *arena, const struct change *chan
 static const char *of_throttling(struct arena *arena, const struct change *change)
 {
     const struct grounds *grounds = change->grounds;
-    const char *place = spell_place(arena, grounds, false);
+    const char *location = spell_location(arena, grounds, false);
     if (!change->tainted)
         return arena_printf(
             arena, "It moved when the %s of %s %s from %.0f to %.0f MHz.", grounds->clock->name,
-            place, grounds->clock->after_mhz < grounds->clock->before_mhz ? "fell" : "rose",
+            location, grounds->clock->after_mhz < grounds->clock->before_mhz ? "fell" : "rose",
             grounds->clock->before_mhz, grounds->clock->after_mhz);
-    const struct readings *readings = grounds->readings;
+    const struct clock_readings *readings = grounds->readings;
     return arena_printf(
-        arena, "%s had tainted results in %u of %u runs%s%s.", place, grounds->tainted_count,
+        arena, "%s had tainted results in %u of %u runs%s%s.", location, grounds->tainted_count,
         grounds->point_count,
         readings->reasons ? arena_printf(arena, ", most recently for %s", readings->reasons) : "",
         readings->devices ? arena_printf(arena, " on %s", readings->devices) : "");
@@ -93,7 +94,7 @@ static const char *of_device(struct arena *arena, const struct change *change)
     int still = peers->model.still + peers->others.still + peers->siblings.still;
     bool whole_host = tally_moved(peers->siblings) > peers->siblings.still;
     return arena_printf(arena, "%s moved%s, and %d peer%s %s did not.",
-                        spell_place(arena, change->grounds, whole_host),
+                        spell_location(arena, change->grounds, whole_host),
                         whole_host ? " on several GPUs" : "", still, plural(still),
                         change->commit_after ? "on the same commit" : "at the same time");
 }

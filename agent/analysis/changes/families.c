@@ -10,8 +10,8 @@ enum {
     TRACKS_A_SCAN = 512,
 };
 
-static const char *const place_keys[] = {"host", "device", "hardware", "tool.host",
-                                         "tool.hardware"};
+static const char *const location_keys[] = {"host", "device", "hardware", "tool.host",
+                                            "tool.hardware"};
 
 struct member {
     struct hash family;
@@ -40,9 +40,9 @@ struct reading {
     ARRAY(struct record_ref) details;
 };
 
-static bool is_place(const char *key)
+static bool is_location(const char *key)
 {
-    return text_find(key, place_keys, COUNT_OF(place_keys)) >= 0;
+    return text_find(key, location_keys, COUNT_OF(location_keys)) >= 0;
 }
 
 static int compare_hashes(struct hash a, struct hash b)
@@ -78,17 +78,17 @@ static struct hash family_of(const struct labels *labels)
 {
     struct hash hash = {0};
     for (size_t i = 0; i < labels->count; i++)
-        if (!is_place(labels->items[i].key))
+        if (!is_location(labels->items[i].key))
             hash =
                 hash_join_text(hash_join_text(hash, labels->items[i].key), labels->items[i].value);
     return hash;
 }
 
-static bool place_is_picked(const struct reading *reading, const struct stored_case *stored)
+static bool location_is_picked(const struct reading *reading, const struct stored_case *stored)
 {
     for (size_t i = 0; i < reading->picks.conditions.count; i++) {
         const struct condition *condition = &reading->picks.conditions.items[i];
-        if (is_place(condition->key) && !case_passes(stored, condition))
+        if (is_location(condition->key) && !case_passes(stored, condition))
             return false;
     }
     return true;
@@ -279,7 +279,7 @@ static struct selection select_widely(struct reading *reading, struct view *view
     memset(&wide.conditions, 0, sizeof wide.conditions);
     for (size_t i = 0; i < filter->conditions.count; i++) {
         const struct condition *condition = &filter->conditions.items[i];
-        bool picks = is_place(condition->key) || view_key_varies(view, condition->key);
+        bool picks = is_location(condition->key) || view_key_varies(view, condition->key);
         struct filter *to = picks ? &reading->picks : &wide;
         *arena_push(&reading->arena, &to->conditions) = *condition;
     }
@@ -292,7 +292,7 @@ static struct selection select_widely(struct reading *reading, struct view *view
     return view_select(view, &wide);
 }
 
-/* The cases of the families that have a picked place, by family. Returns how many. */
+/* The cases of the families that have a picked location, by family. Returns how many. */
 static size_t list_members(const struct reading *reading, const struct selection *selection,
                            struct member *members)
 {
@@ -301,7 +301,7 @@ static size_t list_members(const struct reading *reading, const struct selection
     for (size_t i = 0; i < selection->cases.count; i++) {
         struct selected_case selected = selection->cases.items[i];
         members[i] = (struct member){family_of(&selected.stored->labels), selected};
-        if (place_is_picked(reading, selected.stored))
+        if (location_is_picked(reading, selected.stored))
             hash_map_intern(&wanted, members[i].family, 0);
     }
     for (size_t i = 0; i < selection->cases.count; i++)

@@ -11,7 +11,7 @@ struct family {
     struct arena *arena; /* lasts as long as the family */
 };
 
-/* Visits each family with a series that the filter can pick. Conditions on the place or the run,
+/* Visits each family with a series that the filter can pick. Conditions on the location or the run,
  * and `from_ms`, only set `picked`; nothing before `since_ms` is read. */
 bool families_visit(struct view *, const struct filter *, int64_t since_ms, struct known *,
                     void (*visit)(void *context, struct family *), void *context, struct error *);

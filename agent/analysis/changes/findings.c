@@ -22,7 +22,7 @@ static int compare_incidents(const void *left, const void *right)
 
 static void take_place(struct change *change, const struct known *known)
 {
-    const struct place *place = change_place(change);
+    const struct change_place *place = change_place(change);
     change->time_ms = place->after_ms;
     change->before_ms = place->before_ms;
     change->commit_after = known->runs.items[place->after_run].run->commit;

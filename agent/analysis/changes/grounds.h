@@ -9,7 +9,7 @@ enum {
 };
 
 /* Between two points, where the change may have happened. */
-struct place {
+struct change_place {
     int64_t before_ms, after_ms;
     uint32_t before_run, after_run;
     float chance;
@@ -17,7 +17,7 @@ struct place {
 };
 
 /* What other series did at the same commit, or on the same change of environment. */
-struct tally {
+struct peer_tally {
     uint8_t moved, still;
     uint8_t leaning, unclear; /* too noisy to say, and nearer to having moved or to not */
     uint8_t confounded;       /* moved, but their own environment changed there */
@@ -25,16 +25,16 @@ struct tally {
 };
 
 struct peer_tallies {
-    struct tally model, others; /* on other hosts, with this model of GPU and with another */
-    struct tally siblings;      /* on this host */
+    struct peer_tally model, others; /* on other hosts, with this model of GPU and with another */
+    struct peer_tally siblings;      /* on this host */
 };
 
 /* A change of environment at one of the places. */
 struct upgrade {
-    struct place place;
+    struct change_place place;
     ARRAY(struct shift) shifts; /* the likeliest cause first */
     struct peer_tallies peers;  /* at that commit */
-    struct tally alike;         /* series whose environment made that first shift too */
+    struct peer_tally alike;    /* series whose environment made that first shift too */
     uint8_t elsewhere;          /* of those, how many moved at another commit */
 };
 
@@ -44,7 +44,7 @@ struct clock_move {
 };
 
 /* Records whose conditions are wanted, and what they said. */
-struct readings {
+struct clock_readings {
     struct record_ref records[2][CLOCK_POINTS]; /* before and after; zeroed where there is none */
     float clocks_mhz[2][2][CLOCK_POINTS];       /* core and memory, likewise; 0 if unknown */
     const char *reasons, *devices;              /* of a taint */
@@ -54,11 +54,11 @@ struct grounds {
     const char *host, *device;
     double size;  /* the logarithm of the ratio, or the like */
     double score; /* the square of its size in standard errors */
-    struct place *places;
+    struct change_place *places;
     size_t place_count, chosen;
     struct peer_tallies peers;
     struct upgrade *upgrade;             /* or NULL */
-    struct readings *readings;           /* or NULL */
+    struct clock_readings *readings;     /* or NULL */
     struct clock_move *clock;            /* one that accounts for it, or NULL */
     bool commit_changed;                 /* at the chosen place */
     uint32_t tainted_count, point_count; /* from a taint's first point to its last */
@@ -69,12 +69,12 @@ struct grounds {
 
 typedef ARRAY(struct change *) change_list;
 
-static inline const struct place *change_place(const struct change *change)
+static inline const struct change_place *change_place(const struct change *change)
 {
     return &change->grounds->places[change->grounds->chosen];
 }
 
-static inline bool place_changes_commit(const struct known *known, const struct place *place)
+static inline bool place_changes_commit(const struct known *known, const struct change_place *place)
 {
     return known->runs.items[place->before_run].commit !=
            known->runs.items[place->after_run].commit;

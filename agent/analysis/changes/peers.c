@@ -188,13 +188,13 @@ static bool is_still(struct response response, double variance)
 }
 
 struct pool {
-    struct tally *tally;
+    struct peer_tally *tally;
     double sum, weight;
 };
 
 static void count_response(struct pool *pool, struct response response, double variance)
 {
-    struct tally *tally = pool->tally;
+    struct peer_tally *tally = pool->tally;
     if (is_still(response, variance))
         tally->still++;
     else if (response.confounded)

@@ -32,16 +32,17 @@ struct change *survey_add(struct survey *survey, const struct track *track)
     return change;
 }
 
-static struct place place_between(const struct point *before, const struct point *after,
-                                  double chance)
+static struct change_place place_between(const struct point *before, const struct point *after,
+                                         double chance)
 {
-    return (struct place){before->time_ms, after->time_ms, before->run,
-                          after->run,      (float)chance,  after->picked};
+    return (struct change_place){before->time_ms, after->time_ms, before->run,
+                                 after->run,      (float)chance,  after->picked};
 }
 
-struct place survey_place(const struct point *before, const struct point *after, double chance)
+struct change_place survey_place(const struct point *before, const struct point *after,
+                                 double chance)
 {
-    struct place place = place_between(before ? before : after, after, chance);
+    struct change_place place = place_between(before ? before : after, after, chance);
     if (!before)
         place.before_ms = TIME_UNKNOWN;
     return place;
@@ -80,7 +81,7 @@ static size_t weigh_places(struct arena *arena, const struct peers *peers, const
     }
     for (size_t i = 0; most_odds > 2 && i < PLACES; i++)
         best = chances[i] > chances[best] && chances[i] > total / 2 ? i : best;
-    struct place places[PLACES];
+    struct change_place places[PLACES];
     for (size_t i = 0; i < PLACES; i++) {
         if (i != best && chances[i] < least_kept_chance * total)
             continue;
@@ -151,15 +152,15 @@ static struct upgrade *find_upgrade(struct arena *arena, const struct peers *pee
 }
 
 /* The records on each side that are clear of the doubt about the step's place. */
-static struct readings *find_readings(struct arena *arena, const struct family *family,
-                                      const struct track *track, const struct step *step)
+static struct clock_readings *find_readings(struct arena *arena, const struct family *family,
+                                            const struct track *track, const struct step *step)
 {
     size_t low = step->at, high = step->at;
     while (low > step->first + 1 && step_chance(step, 0, low - 1) > 0.02)
         low--;
     while (high + 2 < step->end && step_chance(step, high + 1, step->end) > 0.02)
         high++;
-    struct readings readings = {0};
+    struct clock_readings readings = {0};
     for (size_t i = 0; i < CLOCK_POINTS; i++) {
         if (low > step->first + i)
             readings.records[0][i] = family->details[track->points.items[low - 1 - i].details];

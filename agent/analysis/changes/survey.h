@@ -15,6 +15,7 @@ void survey_family(void *survey, struct family *);
 
 /* For survey_taints(). */
 struct change *survey_add(struct survey *, const struct track *);
-struct place survey_place(const struct point *before, const struct point *after, double chance);
+struct change_place survey_place(const struct point *before, const struct point *after,
+                                 double chance);
 /* Adds the stretches in which the track's results keep being tainted. */
 void survey_taints(struct survey *, const struct family *, const struct track *);

@@ -40,8 +40,8 @@ static void add_stretch(struct survey *survey, const struct family *family,
         change->undone_ms = clean[stretch.clean_end].time_ms;
 
     struct grounds *grounds = change->grounds;
-    struct place place = survey_place(stretch.clean_first ? &clean[stretch.clean_first - 1] : NULL,
-                                      &tainted[stretch.first], 1);
+    struct change_place place = survey_place(
+        stretch.clean_first ? &clean[stretch.clean_first - 1] : NULL, &tainted[stretch.first], 1);
     /* It is still going on within a range of dates that begins after it did. */
     place.picked |= tainted[stretch.end - 1].picked;
     grounds->places = arena_copy(arena, &place, sizeof place);

@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-struct place {
+struct counted_row {
     size_t version;
     uint64_t flags;
 };
@@ -18,24 +18,24 @@ struct lister {
     /* The timeline under way, and how many cases have shared it. */
     uint64_t timeline, case_count;
     struct hash context;
-    ARRAY(struct place) places;
+    ARRAY(struct counted_row) counted;
 };
 
 static void end_timeline(struct lister *lister)
 {
-    for (size_t i = 0; i < lister->places.count; i++) {
-        struct place place = lister->places.items[i];
-        struct version *version = &lister->versions->items[place.version];
-        enum status status = row_status(place.flags);
+    for (size_t i = 0; i < lister->counted.count; i++) {
+        struct counted_row row = lister->counted.items[i];
+        struct version *version = &lister->versions->items[row.version];
+        enum status status = row_status(row.flags);
         version->records += lister->case_count;
         version->failures +=
             status == STATUS_OK || status == STATUS_SKIPPED ? 0 : lister->case_count;
-        version->tainted += place.flags & ROW_TAINTED ? lister->case_count : 0;
+        version->tainted += row.flags & ROW_TAINTED ? lister->case_count : 0;
     }
-    lister->places.count = lister->case_count = 0;
+    lister->counted.count = lister->case_count = 0;
 }
 
-static void place_row(struct lister *lister, const struct rows *rows, size_t row)
+static void note_row(struct lister *lister, const struct rows *rows, size_t row)
 {
     const struct run *run = view_run(rows->view, rows->origin[row]);
     struct version seen = {.commit = run->commit,
@@ -55,7 +55,7 @@ static void place_row(struct lister *lister, const struct rows *rows, size_t row
     } else {
         version_merge(&versions->items[position], &seen);
     }
-    *array_push(&lister->places) = (struct place){position, rows->flags[row]};
+    *array_push(&lister->counted) = (struct counted_row){position, rows->flags[row]};
 }
 
 static bool count_rows(void *context, struct rows *rows, struct error *err)
@@ -68,7 +68,7 @@ static bool count_rows(void *context, struct rows *rows, struct error *err)
         lister->timeline = rows->timeline;
         lister->context = lister->contexts[rows->position];
         for (size_t row = 0; row < rows->count; row++)
-            place_row(lister, rows, row);
+            note_row(lister, rows, row);
     }
     lister->case_count++;
     return true;
@@ -87,6 +87,6 @@ bool commits_gather(struct view *view, const struct filter *filter, struct arena
     end_timeline(&lister);
     hash_map_free(&lister.positions);
     free(lister.contexts);
-    free(lister.places.items);
+    free(lister.counted.items);
     return ok;
 }

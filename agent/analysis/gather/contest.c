@@ -75,19 +75,20 @@ bool contest_gather(struct view *view, struct arena *arena, struct contest *cont
 }
 
 /* The base's series up to the later side, without the point that is being judged. */
-static struct history history_for(const struct compare_row *row)
+static struct noise_history history_for(const struct compare_row *row)
 {
     const struct observation *base = row->estimates[SIDE_BASE]->points->observation;
     const struct observation *next = row->estimates[SIDE_NEW]->points->observation;
     bool one_series = hash_equal(base->stored->labels_hash, next->stored->labels_hash);
-    return (struct history){base->stored->labels_hash, row->metric,
-                            MAX(base->time_ms, next->time_ms), one_series ? next->time_ms : -1};
+    return (struct noise_history){base->stored->labels_hash, row->metric,
+                                  MAX(base->time_ms, next->time_ms),
+                                  one_series ? next->time_ms : -1};
 }
 
 static bool weigh_rows(struct view *view, const struct filter *filter, struct compare_row **rows,
                        size_t count, struct error *err)
 {
-    struct history *histories = memory_new(count, sizeof *histories);
+    struct noise_history *histories = memory_new(count, sizeof *histories);
     for (size_t i = 0; i < count; i++)
         histories[i] = history_for(rows[i]);
     bool ok = histories_gather(view, filter, histories, count, err);

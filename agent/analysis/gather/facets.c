@@ -39,7 +39,7 @@ struct draft {
 };
 
 /* Where a label is counted. */
-struct place {
+struct slot {
     size_t draft, value;
 };
 
@@ -52,8 +52,8 @@ struct counter {
     bool by_run_id;
     struct hash_map row_positions, draft_positions, value_positions;
     /* Also by the addresses of texts, which a view shares among cases. */
-    struct hash_map varying_keys, place_positions;
-    ARRAY(struct place) places;
+    struct hash_map varying_keys, slot_positions;
+    ARRAY(struct slot) slots;
     struct case_tally *cases;
     ARRAY(struct row_tally) rows;
     ARRAY(struct draft) drafts;
@@ -214,17 +214,17 @@ static struct facet_value *find_value(struct counter *c, struct draft *draft, co
     return &draft->facet.values.items[position];
 }
 
-static struct place find_place(struct counter *c, struct label label)
+static struct slot find_slot(struct counter *c, struct label label)
 {
     struct hash address = hash_of_ids((uintptr_t)label.key, (uintptr_t)label.value);
-    size_t position = hash_map_intern(&c->place_positions, address, c->places.count);
-    if (position == c->places.count) {
+    size_t position = hash_map_intern(&c->slot_positions, address, c->slots.count);
+    if (position == c->slots.count) {
         struct draft *draft = find_draft(c, label.key);
         const struct facet_value *value = find_value(c, draft, label.value);
-        *arena_push(c->arena, &c->places) = (struct place){
+        *arena_push(c->arena, &c->slots) = (struct slot){
             (size_t)(draft - c->drafts.items), (size_t)(value - draft->facet.values.items)};
     }
-    return c->places.items[position];
+    return c->slots.items[position];
 }
 
 static void share_out(struct counter *c, const struct tally *tally, const struct labels *labels,
@@ -233,11 +233,11 @@ static void share_out(struct counter *c, const struct tally *tally, const struct
     for (size_t i = 0; i < labels->count; i++) {
         struct label label = labels->items[i];
         label.value = signature && text_equal(label.key, "shape") ? signature : label.value;
-        struct place place = find_place(c, label);
-        struct draft *draft = &c->drafts.items[place.draft];
+        struct slot slot = find_slot(c, label);
+        struct draft *draft = &c->drafts.items[slot.draft];
         draft->records += tally->records;
         if (tally->verdict == PASSES || (tally->verdict >= 0 && tally->verdict == draft->group))
-            draft->facet.values.items[place.value].count += tally->other_half_passes;
+            draft->facet.values.items[slot.value].count += tally->other_half_passes;
     }
 }
 
@@ -370,7 +370,7 @@ bool facets_gather(struct view *view, const struct facet_query *query, struct ar
         finish(&c);
     }
     hash_map_free(&c.varying_keys);
-    hash_map_free(&c.place_positions);
+    hash_map_free(&c.slot_positions);
     hash_map_free(&c.row_positions);
     hash_map_free(&c.draft_positions);
     hash_map_free(&c.value_positions);

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* False if the point is too old to be kept. The value breaks a tie, so that arrival does not. */
-static bool keep_point(struct history *history, int64_t time_ms, double value)
+static bool keep_point(struct noise_history *history, int64_t time_ms, double value)
 {
     size_t at = history->count;
     while (at > 0 && (history->time_ms[at - 1] < time_ms ||
@@ -23,7 +23,7 @@ static bool keep_point(struct history *history, int64_t time_ms, double value)
     return true;
 }
 
-static void extend(struct history *history, struct rows *rows)
+static void extend(struct noise_history *history, struct rows *rows)
 {
     if (rows->time_ms[0] > history->until_ms ||
         (history->count == NOISE_MAX_HISTORY &&
@@ -44,8 +44,8 @@ static void extend(struct history *history, struct rows *rows)
 static bool take_rows(void *by_position, struct rows *rows, struct error *err)
 {
     (void)err;
-    for (struct history *history = ((struct history **)by_position)[rows->position]; history;
-         history = history->next_of_case)
+    for (struct noise_history *history = ((struct noise_history **)by_position)[rows->position];
+         history; history = history->next_of_case)
         extend(history, rows);
     return true;
 }
@@ -64,14 +64,15 @@ static struct filter widened(const struct filter *narrow, struct condition *cond
     return filter;
 }
 
-bool histories_gather(struct view *view, const struct filter *narrow, struct history *histories,
-                      size_t count, struct error *err)
+bool histories_gather(struct view *view, const struct filter *narrow,
+                      struct noise_history *histories, size_t count, struct error *err)
 {
     struct condition conditions[FILTER_MAX_KEYS];
     struct filter filter = widened(narrow, conditions);
     struct hash_map firsts = {0};
     for (size_t i = 0; i < count; i++) {
-        struct history *first = &histories[hash_map_intern(&firsts, histories[i].labels_hash, i)];
+        struct noise_history *first =
+            &histories[hash_map_intern(&firsts, histories[i].labels_hash, i)];
         if (first != &histories[i]) {
             histories[i].next_of_case = first->next_of_case;
             first->next_of_case = &histories[i];
@@ -79,7 +80,7 @@ bool histories_gather(struct view *view, const struct filter *narrow, struct his
         filter.to_ms = MAX(filter.to_ms, histories[i].until_ms + 1);
     }
     struct selection selection = view_select(view, &filter);
-    struct history **by_position = memory_new(selection.cases.count, sizeof *by_position);
+    struct noise_history **by_position = memory_new(selection.cases.count, sizeof *by_position);
     size_t kept = 0, first;
     for (size_t i = 0; i < selection.cases.count; i++) {
         if (!hash_map_get(&firsts, selection.cases.items[i].stored->labels_hash, &first))

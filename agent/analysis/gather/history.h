@@ -4,7 +4,7 @@
 #include "agent/analysis/noise.h"
 #include "storage/view.h"
 
-struct history {
+struct noise_history {
     /* What is asked for. */
     struct hash labels_hash;
     const struct stored_metric *metric;
@@ -14,10 +14,10 @@ struct history {
     size_t count;
     int64_t time_ms[NOISE_MAX_HISTORY];
     double values[NOISE_MAX_HISTORY];
-    struct history *next_of_case;
+    struct noise_history *next_of_case;
 };
 
 /* Takes results that are ok, untainted and not probes, and that pass the filter's conditions other
  * than those on the commit or the run. */
-bool histories_gather(struct view *, const struct filter *, struct history *, size_t count,
+bool histories_gather(struct view *, const struct filter *, struct noise_history *, size_t count,
                       struct error *);

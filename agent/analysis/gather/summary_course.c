@@ -1,6 +1,6 @@
 /* A case's buckets must be walked in order of time, and a scan hands them out in order of arrival.
  * So the cases are scanned a slice at a time, and only that slice's marks are ever held. */
-#include "agent/analysis/gather/course.h"
+#include "agent/analysis/gather/summary_course.h"
 
 #include "agent/analysis/gather/observe.h"
 #include "proto/base/text.h"
@@ -54,7 +54,7 @@ struct gain {
 struct walker {
     const struct course_query *query;
     struct arena *arena, scratch;
-    struct course *course;
+    struct summary_course *course;
     struct selection slice;
     const struct member *members; /* of the slice */
     struct score_plan *plans;     /* likewise */
@@ -403,10 +403,10 @@ static int compare_series(const void *a, const void *b)
                           &((const struct course_series *)b)->labels);
 }
 
-bool course_gather(struct view *view, const struct course_query *query, struct arena *arena,
-                   struct course *course, struct error *err)
+bool summary_course_gather(struct view *view, const struct course_query *query, struct arena *arena,
+                           struct summary_course *course, struct error *err)
 {
-    *course = (struct course){query->granularity};
+    *course = (struct summary_course){query->granularity};
     struct filter filter = query->filter;
     filter.metric = NULL; /* failures have none */
     struct walker w = {query, arena, .course = course, .slice = view_select(view, &filter)};

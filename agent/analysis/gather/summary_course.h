@@ -27,11 +27,11 @@ struct course_series {
     ARRAY(struct course_bucket *) buckets; /* by time */
 };
 
-struct course {
+struct summary_course {
     enum granularity granularity;       /* never auto */
     ARRAY(struct course_series) series; /* by labels */
 };
 
 /* The result points into the view and the arena. */
-bool course_gather(struct view *, const struct course_query *, struct arena *, struct course *,
-                   struct error *);
+bool summary_course_gather(struct view *, const struct course_query *, struct arena *,
+                           struct summary_course *, struct error *);

@@ -1,44 +1,14 @@
-/* Mutes and acknowledgements. */
+#include "agent/aggregator/admit.h"
+#include "agent/aggregator/call_inspection.h"
+#include "agent/aggregator/note.h"
 #include "agent/aggregator/parameters.h"
 #include "agent/aggregator/routes.h"
 #include "agent/aggregator/tabulate.h"
-#include "agent/alerts/inspection.h"
 #include "proto/base/system.h"
-#include "proto/base/text.h"
 
 enum {
-    MAX_MUTES = 1000,
-    MAX_NOTE_BYTES = 1000,
+    MAX_MUTES = 1000
 };
-
-/* A benchmark can read its agent's token, and must not be able to hide what it has done. */
-static bool admit_person(const struct call *call, struct error *err)
-{
-    return !call->only_host ||
-           error_set(err, ERROR_FORBIDDEN,
-                     "a token that is tied to a host may not acknowledge or mute");
-}
-
-static bool sign(struct call *call, struct value *note, struct error *err)
-{
-    const char *text = call_text(call, "note");
-    if (text && strlen(text) > MAX_NOTE_BYTES)
-        return error_set(err, ERROR_INPUT, "note: longer than the limit of %d bytes",
-                         MAX_NOTE_BYTES);
-    member_add_time(&call->arena, note, "date", call->now_ms);
-    value_add_text(&call->arena, note, "by", call->token_name);
-    value_add_text(&call->arena, note, "note", text);
-    return true;
-}
-
-static bool answer_with(struct call *call, const char *key, const struct value *note)
-{
-    struct emitter e;
-    call_begin_json(call, 200, &e);
-    emit_value(&e, key, note);
-    call_end_json(&e);
-    return true;
-}
 
 static bool list_mutes(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
@@ -103,10 +73,8 @@ static bool covers_a_case(struct view *view, const struct mute *mute)
 /* A mistyped name is an error, and not a mute that never works. */
 static bool check_mute(struct call *call, const struct mute *mute, struct error *err)
 {
-    const struct api *api = call->api;
-    struct view *view = view_open(api->store);
-    struct inspection inspection =
-        inspection_begin(view, api->store, &api->analysis, NULL, call->now_ms, &call->arena);
+    struct view *view = view_open(call->api->store);
+    struct inspection inspection = call_inspection(call, view);
     bool covers = covers_a_suite(&inspection, mute) || covers_a_case(view, mute);
     bool ok = view_ok(view, err);
     view_close(view);
@@ -138,9 +106,9 @@ static bool add_mute(struct call *call, struct error *err)
         return error_set(err, ERROR_INPUT,
                          "say what to mute with where or metric, such as where=host=gpu-07");
     member_add_time(arena, note, "until", mute.until_ms);
-    return sign(call, note, err) && check_mute(call, &mute, err) &&
+    return note_sign(call, note, err) && check_mute(call, &mute, err) &&
            store_put_note(call->api->store, MUTES_TOPIC, id, note, err) &&
-           answer_with(call, "mute", note);
+           note_answer(call, "mute", note);
 }
 
 const struct route route_mute = {
@@ -168,75 +136,11 @@ static bool remove_mute(struct call *call, struct error *err)
            (note ||
             error_set(err, ERROR_NOT_FOUND, "there is no mute \"%.100s\"", call->operand)) &&
            store_put_note(call->api->store, MUTES_TOPIC, call->operand, NULL, err) &&
-           answer_with(call, "mute", note);
+           note_answer(call, "mute", note);
 }
 
 const struct route route_unmute = {
     .method = "DELETE",
     .path = "mutes/*",
     .act = remove_mute,
-};
-
-/* The incident that the operand names, with the acknowledgements that it has under any of its ids.
- */
-struct named_incident {
-    const char *id;
-    ARRAY(const struct value *) notes;
-};
-
-static bool find_incident(struct call *call, struct named_incident *named, struct error *err)
-{
-    struct view *view = view_open(call->api->store);
-    struct filter filter = FILTER_ALL;
-    filter.shapes = call->api->analysis.shapes;
-    struct findings findings = {0};
-    const struct incident *found = NULL;
-    bool ok = findings_gather(view, &filter, &call->api->analysis, &findings, err);
-    for (size_t i = 0; ok && i < findings.incidents.count; i++) {
-        const struct incident *incident = findings.incidents.items[i];
-        if (text_equal(incident->id.text, call->operand) ||
-            (!found && incident_answers_to(incident, call->operand)))
-            found = incident;
-    }
-    *named = (struct named_incident){found ? arena_text(&call->arena, found->id.text) : NULL};
-    value_each (note, view_notes(view, ACKNOWLEDGEMENTS_TOPIC, &call->arena))
-        if (found && incident_answers_to(found, note->key))
-            *arena_push(&call->arena, &named->notes) = note;
-    ok = ok && view_ok(view, err);
-    findings_free(&findings);
-    view_close(view);
-    return ok && (named->id || error_set(err, ERROR_NOT_FOUND, "there is no incident \"%.100s\"",
-                                         call->operand));
-}
-
-static bool acknowledge(struct call *call, struct error *err)
-{
-    struct named_incident named;
-    struct value *note = value_new(&call->arena, VALUE_MAP);
-    return admit_person(call, err) && sign(call, note, err) && find_incident(call, &named, err) &&
-           store_put_note(call->api->store, ACKNOWLEDGEMENTS_TOPIC, named.id, note, err) &&
-           answer_with(call, "acknowledged", note);
-}
-
-const struct route route_acknowledge = {
-    .method = "POST",
-    .path = "acknowledgements/*",
-    .parameters = TEXTS("note"),
-    .act = acknowledge,
-};
-
-static bool unacknowledge(struct call *call, struct error *err)
-{
-    struct named_incident named;
-    bool ok = admit_person(call, err) && find_incident(call, &named, err);
-    for (size_t i = 0; ok && i < named.notes.count; i++)
-        ok = store_put_note(call->api->store, ACKNOWLEDGEMENTS_TOPIC, named.notes.items[i]->key,
-                            NULL, err);
-    return ok && answer_with(call, "acknowledged", NULL);
-}
-
-const struct route route_unacknowledge = {
-    .method = "DELETE",
-    .path = "acknowledgements/*",
-    .act = unacknowledge,
 };

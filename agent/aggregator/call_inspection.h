@@ -1,0 +1,13 @@
+/* What the routes about alerts share. */
+#pragma once
+
+#include "agent/aggregator/api.h"
+#include "agent/alerts/inspection.h"
+
+/* As of the call's time, and in its arena. */
+static inline struct inspection call_inspection(struct call *call, struct view *view)
+{
+    const struct api *api = call->api;
+    return inspection_begin(view, api->store, &api->analysis, api->alerts, call->now_ms,
+                            &call->arena);
+}
