@@ -10,6 +10,7 @@ import './test_compare.mjs';
 import './test_explore.mjs';
 import './test_runs.mjs';
 import './test_shell.mjs';
+import './test_format.mjs';
 
 const [server, browser] = await Promise.all([startLab(), launch()]);
 // Far from UTC, so that a time in the browser's zone would show.

@@ -40,8 +40,10 @@ export function formatChange(percent: number | null): string {
   return `${Number(digits) === 0 ? '' : percent < 0 ? '−' : '+'}${digits}%`;
 }
 
-export const formatShare = (share: number | null | undefined): string =>
-  share == null ? NONE : `${(share * 100).toFixed(1)}%`;
+export function formatShare(share: number | null | undefined): string {
+  if (share == null) return NONE;
+  return share > 0 && share < 0.0005 ? '<0.1%' : `${(share * 100).toFixed(1)}%`;
+}
 
 export const shortCommit = (commit: string, length = 8): string =>
   commit.length > 12 ? commit.slice(0, length) : commit;

@@ -162,3 +162,19 @@ export function useRowLimit(
   const key = JSON.stringify(question);
   return [needsAll || scrolled === key ? ALL_ROWS : firstRows, () => setScrolled(key)];
 }
+
+/** The head of a plain table whose rows have a name and then numbers. */
+export function NumbersHead({ name, titles }: { name: string; titles: string[] }) {
+  return (
+    <thead>
+      <tr>
+        <th scope="col">{name}</th>
+        {titles.map((title) => (
+          <th scope="col" class="number">
+            {title}
+          </th>
+        ))}
+      </tr>
+    </thead>
+  );
+}

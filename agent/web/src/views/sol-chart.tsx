@@ -17,6 +17,7 @@ import {
   shortDevice,
 } from '../ui/format';
 import { Card } from '../ui/layout';
+import { NumbersHead } from '../ui/table';
 
 const MOST_CURVES = 64;
 
@@ -92,16 +93,7 @@ function SizeTable({ chart, names }: { chart: SolChart; names: string[] }) {
   return (
     <div class="scroller sizes" tabIndex={0}>
       <table class="plain">
-        <thead>
-          <tr>
-            <th scope="col">Size</th>
-            {titles.map((title) => (
-              <th scope="col" class="number">
-                {title}
-              </th>
-            ))}
-          </tr>
-        </thead>
+        <NumbersHead name="Size" titles={titles} />
         <tbody>
           {chart.size_labels.map((size, index) => (
             <tr>

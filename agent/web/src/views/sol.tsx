@@ -18,7 +18,7 @@ import {
 import { Icon } from '../ui/icon';
 import { Card, Empty, Loaded, PageHead, Tile } from '../ui/layout';
 import { Blocked, FilterSelects } from '../ui/pickers';
-import { type Column, Table, useRowLimit } from '../ui/table';
+import { type Column, NumbersHead, Table, useRowLimit } from '../ui/table';
 import { SizeChart } from './sol-chart';
 
 const FILTERS = {
@@ -81,16 +81,7 @@ function CoverageTable({ all, nameOf }: { all: Coverage[]; nameOf: (run: string)
   return (
     <div class="scroller" tabIndex={0}>
       <table class="plain">
-        <thead>
-          <tr>
-            <th scope="col">Metric</th>
-            {['With a target', 'Worst', 'Median', 'Best'].map((title) => (
-              <th scope="col" class="number">
-                {title}
-              </th>
-            ))}
-          </tr>
-        </thead>
+        <NumbersHead name="Metric" titles={['With a target', 'Worst', 'Median', 'Best']} />
         <tbody>
           {all.map(({ metric, run, covered, total, worst, median, best }) => (
             <tr>
