@@ -37,7 +37,8 @@ static const char *path_in(struct arena *arena, const char *data_dir)
     return arena_printf(arena, "%s/" TOKENS_FILE, data_dir);
 }
 
-static bool read_token(const struct value *entry, struct token *token)
+/* Returns what is wrong with it, or NULL. */
+static const char *read_token(const struct value *entry, struct token *token)
 {
     const char *hash = value_text(value_get(entry, "sha256"));
     token->name = value_text(value_get(entry, "name"));
@@ -46,11 +47,18 @@ static bool read_token(const struct value *entry, struct token *token)
     value_each (name, value_get(entry, "scopes")) {
         enum scope scope;
         if (!scope_parse(value_text(name), &scope))
-            return false;
+            return "scopes: expected some of read, write and admin";
         token->scopes |= scope;
     }
-    return token->name && hash &&
-           snprintf(token->hash, sizeof token->hash, "%s", hash) == sizeof token->hash - 1;
+    if (!token->name)
+        return "name: expected text";
+    /* Passed over, it would let the token write as any host. */
+    const struct value *host = value_get(entry, "host");
+    if (host && !token->host && host->type != VALUE_NULL)
+        return "host: expected one name";
+    if (!hash || snprintf(token->hash, sizeof token->hash, "%s", hash) != sizeof token->hash - 1)
+        return "sha256: expected 64 hexadecimal digits";
+    return NULL;
 }
 
 static bool read_file(struct tokens *tokens, const char *path, struct error *err)
@@ -65,10 +73,11 @@ static bool read_file(struct tokens *tokens, const char *path, struct error *err
     double version;
     if (!value_number(value_get(root, "version"), &version) || version != FILE_VERSION)
         return error_set(err, ERROR_VERSION, "%s: not version %d of this file", path, FILE_VERSION);
-    value_each (entry, value_get(root, "tokens"))
-        if (!read_token(entry, arena_push(&tokens->arena, &tokens->all)))
-            return error_set(err, ERROR_INPUT, "%s: token %zu is malformed", path,
-                             tokens->all.count);
+    value_each (entry, value_get(root, "tokens")) {
+        const char *fault = read_token(entry, arena_push(&tokens->arena, &tokens->all));
+        if (fault)
+            return error_set(err, ERROR_INPUT, "%s: token %zu: %s", path, tokens->all.count, fault);
+    }
     return true;
 }
 

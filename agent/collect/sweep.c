@@ -26,7 +26,7 @@ static double range_value(const struct sweep_variable *range, size_t index)
 
 static bool read_number(const struct origin *origin, const struct value *value, void *number)
 {
-    return (value->text && number_parse(value->text, number) && fabs(*(double *)number) < 0x1p53) ||
+    return (field_is_number(value, number) && fabs(*(double *)number) < 0x1p53) ||
            origin_error(origin, value, "expected a number below 9e15");
 }
 

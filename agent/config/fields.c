@@ -5,6 +5,8 @@
 #include "proto/base/number.h"
 #include "proto/base/text.h"
 
+#include <math.h>
+
 enum {
     MAX_LIST_ITEMS = 4096
 };
@@ -170,12 +172,18 @@ bool field_command(const struct origin *origin, const struct value *value, void 
             origin_error(origin, value, "names no program"));
 }
 
+bool field_is_number(const struct value *value, double *number)
+{
+    return value_number(value, number) ||
+           (value_text(value) && number_parse(value->text, number) && isfinite(*number));
+}
+
 bool field_whole_number(const struct origin *origin, const struct value *value, size_t least,
                         size_t most, size_t *number)
 {
     double given;
-    if (!value->text || !number_parse(value->text, &given) || !number_is_integer(given) ||
-        given < (double)least || given > (double)most)
+    if (!field_is_number(value, &given) || !number_is_integer(given) || given < (double)least ||
+        given > (double)most)
         return origin_error(origin, value, "expected a whole number from %zu to %zu", least, most);
     *number = (size_t)given;
     return true;
@@ -184,7 +192,7 @@ bool field_whole_number(const struct origin *origin, const struct value *value, 
 bool field_number_within(const struct origin *origin, const struct value *value, double least,
                          double most, double *number)
 {
-    return (value_number(value, number) && *number >= least && *number <= most) ||
+    return (field_is_number(value, number) && *number >= least && *number <= most) ||
            origin_error(origin, value, "expected a number from %g to %g", least, most);
 }
 

@@ -43,6 +43,8 @@ bool field_text_list(const struct origin *, const struct value *, void *list);
 /* A list of arguments, as a value. */
 bool field_arguments(const struct origin *, const struct value *, void *list);
 bool field_command(const struct origin *, const struct value *, void *list);
+/* Whether it is a number, also one in quotes, as templates write them. */
+bool field_is_number(const struct value *, double *number);
 bool field_whole_number(const struct origin *, const struct value *, size_t least, size_t most,
                         size_t *number);
 /* A finite number from `least` to `most`. */

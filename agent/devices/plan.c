@@ -40,20 +40,19 @@ static bool read_memory(const struct origin *origin, const struct value *value, 
     return true;
 }
 
-static bool is_whole_up_to(const struct value *value, double most)
+static bool is_whole_up_to(const struct value *value, double most, double *number)
 {
-    double number;
-    return value_number(value, &number) && number_is_integer(number) && number >= 1 &&
-           number <= most;
+    return field_is_number(value, number) && number_is_integer(*number) && *number >= 1 &&
+           *number <= most;
 }
 
 static bool read_count(const struct origin *origin, const struct value *value, void *into)
 {
-    bool all = text_equal(value_text(value), "all");
-    if (!all && !is_whole_up_to(value, DEVICE_GROUP_MAX))
+    double count = 0;
+    if (!text_equal(value_text(value), "all") && !is_whole_up_to(value, DEVICE_GROUP_MAX, &count))
         return origin_error(origin, value, "expected a whole number from 1 to %d, or \"all\"",
                             DEVICE_GROUP_MAX);
-    *(size_t *)into = all ? 0 : (size_t)value->number;
+    *(size_t *)into = (size_t)count;
     return true;
 }
 
@@ -66,13 +65,12 @@ static bool read_period(const struct origin *origin, const struct value *value, 
 
 static bool read_percent(const struct origin *origin, const struct value *value, void *into)
 {
-    return (value_number(value, into) && value->number >= 0 && value->number <= 100) ||
-           origin_error(origin, value, "expected a number from 0 to 100");
+    return field_number_within(origin, value, 0, 100, into);
 }
 
 static bool read_celsius(const struct origin *origin, const struct value *value, void *into)
 {
-    return (value_number(value, into) && value->number > 0) ||
+    return (field_is_number(value, into) && *(double *)into > 0) ||
            origin_error(origin, value, "expected degrees Celsius as a number above 0");
 }
 
@@ -110,10 +108,9 @@ static bool read_lock(const struct origin *origin, const struct value *value,
 {
     if (!value)
         return true;
-    if (value->type != VALUE_BOOL && !is_whole_up_to(value, MAX_LOCK_MHZ))
+    if (value->type != VALUE_BOOL && !is_whole_up_to(value, MAX_LOCK_MHZ, &plan->lock_mhz))
         return origin_error(origin, value, "expected true, false or a whole number of MHz");
-    plan->lock_clocks = value->number != 0;
-    plan->lock_mhz = value->type == VALUE_NUMBER ? value->number : 0;
+    plan->lock_clocks = value_true(value) || plan->lock_mhz > 0;
     const struct backend *backend = backend_find(plan->requirements.vendor);
     if (plan->lock_clocks && backend && !backend->plan_lock)
         return origin_error(origin, value, "the clocks of the vendor \"%s\" cannot be locked",

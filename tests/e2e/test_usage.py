@@ -80,3 +80,13 @@ def test_lists_take_commas_or_repeats(tmp_path):
     assert [token["scopes"] for token in tokens] == [["read", "write"]] * 2
     benchd("alerts", *data, "--kind", "failing,overdue", "--kind", "incident", "--limit", "1")
     assert json.loads(benchd("delete", *data, "--host", "a", "--json").stdout)["deleted"] == 1
+
+
+@pytest.mark.parametrize("key, value", [("host", ["a", "b"]), ("scopes", ["Read"]), ("sha256", "")])
+def test_a_mistake_in_an_edited_token_is_named(key, value, tmp_path):
+    benchd("token", "create", "one", "--data", tmp_path, "--scope", "write", "--host", "a")
+    content = json.loads((tmp_path / "tokens.json").read_text())
+    content["tokens"][0][key] = value
+    (tmp_path / "tokens.json").write_text(json.dumps(content))
+    refusal = benchd("token", "list", "--data", tmp_path, status=2).stderr
+    assert f"tokens.json: token 1: {key}: expected" in refusal

@@ -46,6 +46,18 @@ START_TEST(mistakes_in_a_plan_name_their_line_and_key)
 }
 END_TEST
 
+START_TEST(numbers_in_a_plan_may_be_in_quotes)
+{
+    struct device_plan plan;
+    struct error err;
+    ck_assert(parse("requires: {count: '2'}\nlock_clocks: '1410'\n"
+                    "conditions: {max_temperature_c: '60.5', max_utilization_pct: '7'}",
+                    &plan, &err));
+    ck_assert(plan.requirements.count == 2 && plan.lock_clocks && plan.lock_mhz == 1410);
+    ck_assert(plan.gate.max_temperature_c == 60.5 && plan.gate.max_utilization_pct == 7);
+}
+END_TEST
+
 static struct device gpu(const char *id, const char *model, double memory_mib)
 {
     struct device device = {DEVICE_GPU, "nvidia", .memory_mib = memory_mib};
@@ -272,8 +284,8 @@ START_TEST(case_folders_give_labels_and_cores)
 END_TEST
 
 UNIT_SUITE("devices", mistakes_in_a_plan_name_their_line_and_key,
-           requirements_choose_groups_or_say_why_not, a_broken_gpu_is_never_replaced_by_the_cpu,
-           a_cut_text_stays_valid, the_gate_judges_only_what_is_known,
-           only_a_process_outside_the_tree_is_a_stranger,
+           numbers_in_a_plan_may_be_in_quotes, requirements_choose_groups_or_say_why_not,
+           a_broken_gpu_is_never_replaced_by_the_cpu, a_cut_text_stays_valid,
+           the_gate_judges_only_what_is_known, only_a_process_outside_the_tree_is_a_stranger,
            each_clock_file_of_a_phone_has_its_own_unit, a_phones_revision_follows_its_features,
            case_folders_give_labels_and_cores)
