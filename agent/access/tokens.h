@@ -11,7 +11,6 @@ enum scope {
     SCOPE_READ = 1,
     SCOPE_WRITE = 2,
     SCOPE_ADMIN = 4, /* includes the others */
-    SCOPE_ALL = 7,
 };
 
 enum {

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-double least_at(struct least least, double level)
+static double least_at(struct least least, double level)
 {
     return fmax(least.percent * fabs(level) / 100, least.amount);
 }

@@ -36,7 +36,6 @@ struct comparison {
     struct level before, after;
 };
 
-double least_at(struct least, double level);
 /* Measures both anew, and leaves them with the values of the series that it names. */
 struct comparison trials_compare(struct trials *, struct revision *before, struct revision *after,
                                  struct least);

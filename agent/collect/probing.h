@@ -1,5 +1,5 @@
 /* Runs of whatever a checkout is moved to, all on one group of devices, which no other run gets in
- * between. On the job's thread; blocks. Defined in runs.c. */
+ * between. On the job's thread; blocks. */
 #pragma once
 
 #include "agent/collect/source.h"

@@ -2,6 +2,7 @@
  *
  *   job.c       the thread, and getting runs into the store
  *   runs.c      a run for each branch and group of devices
+ *   turn.c      one run
  *   source.c    fetching and building
  *   measure.c   one case: warm-up, passes, validation */
 #pragma once

@@ -1,404 +1,8 @@
 /* The runs of a job: one for each branch and group of devices. */
-#include "agent/collect/measure.h"
-#include "agent/collect/probing.h"
-#include "agent/collect/stamp.h"
-#include "agent/devices/android.h"
-#include "proto/base/log.h"
-#include "proto/base/system.h"
+#include "agent/collect/turn.h"
 #include "proto/base/text.h"
 
 #include <stdio.h>
-#include <stdlib.h>
-
-enum {
-    LISTING_LIFETIME_MS = 1000,
-    MAX_FRUITLESS_RESUMES = 3,
-};
-
-struct round {
-    struct runner *runner;
-    struct omission *omission;
-    struct device_list devices;
-    int64_t listed_ms;
-    bool is_stopped;
-};
-
-/* One run in the making. */
-struct turn {
-    struct round *round;
-    struct runner *runner;
-    struct arena arena;
-    struct checkout *checkout;
-    struct device_group group; /* empty if no device can be named */
-    const char *device_ids;
-    struct device_plan plan;
-    struct android_cases found;
-    bool is_probing;           /* the devices are held already */
-    const struct labels *only; /* or NULL; see probing_run() */
-};
-
-static const char *device_ids_of(struct arena *arena, const struct device_group *group)
-{
-    struct labels labels = {0};
-    device_group_labels(arena, group, &labels);
-    return labels_get(&labels, "device");
-}
-
-static struct record shared_record(struct turn *turn)
-{
-    struct arena *arena = &turn->arena;
-    const struct checkout *checkout = turn->checkout;
-    struct record shared = {.time_ms = clock_wall_ms()};
-    char *id = arena_new(arena, RUN_ID_BYTES, 1);
-    run_id_make(shared.time_ms, hash_of_ids(random_u64(), random_u64()), id);
-    shared.run = (struct run){id, turn->runner->ledger->request.kind, checkout->commit,
-                              checkout->repo, checkout->commit_time_ms};
-    labels_set(arena, &shared.labels, "host", turn->runner->site->host);
-    labels_set(arena, &shared.labels, "suite", turn->runner->suite->name);
-    labels_set(arena, &shared.labels, "branch", checkout->branch);
-    if (turn->group.count) {
-        device_group_labels(arena, &turn->group, &shared.labels);
-        device_group_environment(arena, &turn->group, &shared.run.environment);
-    }
-    return shared;
-}
-
-static void add_time(struct arena *arena, struct value *map, const char *key, int64_t time_ms)
-{
-    char text[TIMESTAMP_TEXT_BYTES];
-    value_add_text(arena, map, key, timestamp_format(time_ms, text));
-}
-
-/* A file that has changed since the job began would not make the same run. */
-static void add_suite_file(const struct runner *runner, struct arena *arena, struct value *report)
-{
-    const struct suite *suite = runner->suite;
-    if (!suite || !hash_equal(suite->digest, runner->ledger->request.digest))
-        return;
-    const char *path = arena_printf(arena, "%s/%s", suite->dir, basename(suite->path));
-    value_add_text(arena, report, "suite_file", text_repair(arena, path, strlen(path)));
-}
-
-static void end_run(struct runner *runner, const struct device_group *group)
-{
-    const struct job_request *request = &runner->ledger->request;
-    const struct ledger_run *run = ledger_open_run(runner->ledger);
-    struct arena arena = {0};
-    struct value *report = value_copy(&arena, run->evidence);
-    add_suite_file(runner, &arena, report);
-    value_add_text(&arena, report, "benchd_version", BENCHD_VERSION);
-    add_time(&arena, report, "started", run->shared.time_ms);
-    add_time(&arena, report, "ended", clock_wall_ms());
-    if (request->kind == RUN_SCHEDULED)
-        add_time(&arena, report, "scheduled_for", request->slot_ms);
-    struct value *counts = value_add(&arena, report, "cases", VALUE_MAP);
-    for (int status = 0; status < STATUS_COUNT; status++)
-        if (run->counts[status])
-            value_add_number(&arena, counts, status_name((enum status)status),
-                             (double)run->counts[status]);
-    if (group && group->count) {
-        struct device_list used = {.devices = {(struct device *)group->devices, group->count}};
-        device_list_describe(&arena, &used, value_add(&arena, report, "devices", VALUE_LIST));
-    }
-    rig_report(runner->rig, &arena, report);
-    ledger_end_run(runner->ledger, report);
-    arena_free(&arena);
-}
-
-/* Enters what keeps the open run from its cases. With some of them measured, it is no mere skip. */
-static void enter_obstacle(struct runner *runner, struct outcome outcome)
-{
-    const struct ledger_run *run = ledger_open_run(runner->ledger);
-    struct arena arena = {0};
-    struct labels labels =
-        runner->suite ? suite_fixed_labels(&arena, runner->suite) : (struct labels){0};
-    if (run->finished_cases.count && outcome.status == STATUS_SKIPPED) {
-        outcome.status = STATUS_FAILED;
-        outcome_explain(&arena, &outcome, "interrupted, and not resumed");
-    }
-    struct record record = stamp_failure(&arena, &run->shared, &labels, clock_wall_ms(),
-                                         outcome.status, outcome.reason);
-    ledger_add_case(runner->ledger, (struct hash){0}, &outcome, &record, 1);
-    arena_free(&arena);
-}
-
-static void enter_reason(struct turn *turn, enum status status, const char *reason)
-{
-    struct outcome outcome = {0};
-    outcome_fail(&turn->arena, &outcome, status, "%s", reason);
-    enter_obstacle(turn->runner, outcome);
-}
-
-void runner_abandon(struct runner *runner, const char *why)
-{
-    struct ledger_run *run = ledger_open_run(runner->ledger);
-    if (!run)
-        return;
-    struct arena arena = {0};
-    struct outcome outcome = {0};
-    outcome_fail(&arena, &outcome, STATUS_FAILED, "interrupted, and not resumed: %s", why);
-    enter_obstacle(runner, outcome);
-    end_run(runner, NULL);
-    arena_free(&arena);
-    runner->run_ended(runner->context, run);
-}
-
-static bool is_turns_run(const struct turn *turn, const struct ledger_run *run)
-{
-    return text_equal(labels_get(&run->shared.labels, "branch"), turn->checkout->branch) &&
-           text_equal(labels_get(&run->shared.labels, "device"), turn->device_ids);
-}
-
-static bool has_ended_before(const struct turn *turn)
-{
-    const struct ledger *ledger = turn->runner->ledger;
-    for (size_t i = 0; i < ledger->runs.count; i++)
-        if (ledger->runs.items[i]->report && is_turns_run(turn, ledger->runs.items[i]))
-            return true;
-    return false;
-}
-
-/* Resumes the open run if it is this one. A run has one environment, so after a new driver or
- * kernel the old run is ended and all is measured anew. */
-static struct ledger_run *begin_run(struct turn *turn)
-{
-    struct runner *runner = turn->runner;
-    struct ledger_run *run = ledger_open_run(runner->ledger);
-    struct record shared = shared_record(turn);
-    if (run && is_turns_run(turn, run) && text_equal(run->shared.run.commit, shared.run.commit) &&
-        labels_equal(&run->shared.run.environment, &shared.run.environment)) {
-        log_info("%s: resuming run %s after %zu finished cases", runner->suite->name,
-                 run->shared.run.id, run->finished_cases.count);
-        ledger_note_resume(runner->ledger);
-        return run;
-    }
-    runner_abandon(runner, "the devices, the driver or the kernel changed");
-    if (!turn->is_probing)
-        log_info("%s: starting run %s%s%s", runner->suite->name, shared.run.id,
-                 turn->device_ids ? " on " : "", turn->device_ids ? turn->device_ids : "");
-    return ledger_begin_run(runner->ledger, &shared);
-}
-
-/* Walks the cases that the request selects, each in each folder that was found for a phone. */
-struct walk {
-    struct case_cursor cursor;
-    size_t folder;
-    struct arena arena;
-};
-
-static bool is_among(const struct labels *some, const struct labels *all)
-{
-    for (size_t i = 0; i < some->count; i++)
-        if (!text_equal(labels_get(all, some->items[i].key), some->items[i].value))
-            return false;
-    return true;
-}
-
-static bool next_case(const struct turn *turn, struct walk *walk, struct measurement *measurement)
-{
-    const struct runner *runner = turn->runner;
-    struct bench_case *bench = &measurement->bench;
-    while (walk->folder < (turn->found.count ? turn->found.count : 1)) {
-        arena_reset(&walk->arena);
-        if (!cases_next(runner->suite, &walk->cursor, &walk->arena, bench)) {
-            walk->cursor = (struct case_cursor){0};
-            walk->folder++;
-            continue;
-        }
-        measurement->found = turn->found.count ? &turn->found.items[walk->folder] : NULL;
-        if (measurement->found)
-            case_place_in(&walk->arena, runner->suite, measurement->found, bench);
-        if (case_matches(bench, runner->ledger->request.filters) &&
-            (!turn->only || is_among(&bench->labels, turn->only)))
-            return true;
-    }
-    return false;
-}
-
-static size_t count_cases(const struct turn *turn)
-{
-    struct walk walk = {0};
-    struct measurement measurement;
-    size_t count = 0;
-    while (next_case(turn, &walk, &measurement))
-        count++;
-    arena_free(&walk.arena);
-    return count;
-}
-
-static void run_cases(struct turn *turn, struct measurement *measurement, size_t count)
-{
-    struct runner *runner = turn->runner;
-    const struct ledger_run *run = ledger_open_run(runner->ledger);
-    enum validation validation = runner->ledger->request.validation;
-    enum measure_end end = MEASURE_DONE;
-    struct walk walk = {0};
-    bool any_validates = false;
-    for (size_t i = 1; end == MEASURE_DONE && next_case(turn, &walk, measurement); i++) {
-        measurement->validates =
-            validation == VALIDATE_ALL || (validation == VALIDATE_FIRST && !any_validates);
-        any_validates |= measurement->bench.spec->validate != NULL;
-        measurement->progress = count > 1 ? arena_printf(&walk.arena, "[%zu/%zu]", i, count) : NULL;
-        if (ledger_has_case(run, labels_hash(&measurement->bench.labels)))
-            continue;
-        /* A case that takes the host down each time must not do so for ever. */
-        if (run->fruitless_resumes >= MAX_FRUITLESS_RESUMES)
-            measure_refuse(runner, measurement, "interrupted three times, so not tried again");
-        else
-            end = measure_case(runner, measurement);
-    }
-    turn->round->is_stopped = end == MEASURE_STOPPED;
-    arena_free(&walk.arena);
-}
-
-/* In a suite with a source, the relative paths of `android` start in the checkout. */
-static bool find_phone_cases(struct turn *turn, struct error *err)
-{
-    const struct suite *suite = turn->runner->suite;
-    if (!suite->plan.android)
-        return true;
-    if (turn->checkout->dir &&
-        !device_plan_parse(&turn->arena, arena_printf(&turn->arena, "%s/.", turn->checkout->dir),
-                           suite->root, &turn->plan, err))
-        return false;
-    return !turn->plan.android->cases || android_discover(&turn->arena, turn->plan.android,
-                                                          turn->group.devices, &turn->found, err);
-}
-
-static void open_and_measure(struct turn *turn, struct measurement *measurement)
-{
-    struct error err;
-    if (!find_phone_cases(turn, &err)) {
-        enter_reason(turn, STATUS_FAILED, err.text);
-        return;
-    }
-    bool lacks_folders = turn->plan.android && turn->plan.android->cases && !turn->found.count;
-    size_t count = lacks_folders ? 0 : count_cases(turn);
-    struct readiness readiness = {STATUS_SKIPPED, "no case is for this device"};
-    if (count && !rig_open(turn->runner->rig, &turn->plan, &turn->group, &readiness))
-        turn->round->is_stopped = true;
-    else if (readiness.status != STATUS_OK)
-        enter_reason(turn, readiness.status, readiness.reason);
-    else
-        run_cases(turn, measurement, count);
-}
-
-static void build_and_measure(struct turn *turn)
-{
-    struct runner *runner = turn->runner;
-    struct checkout *checkout = turn->checkout;
-    struct measurement measurement = {
-        .facts = {.suite_dir = runner->suite->dir,
-                  .output_dir = runner->ledger->scratch_dir,
-                  .device = turn->device_ids,
-                  .device_count = arena_printf(&turn->arena, "%zu", turn->group.count),
-                  .source_dir = checkout->dir,
-                  .commit = checkout->commit,
-                  .branch = checkout->dir && !checkout->branch ? "" : checkout->branch},
-        .group = &turn->group,
-        .device_variables = device_group_variables(&turn->arena, &turn->group),
-    };
-    if (checkout->dir)
-        source_build(runner, checkout, &measurement.facts, measurement.device_variables);
-    if (checkout->is_stopped)
-        turn->round->is_stopped = true;
-    else if (checkout->outcome.status != STATUS_OK)
-        enter_obstacle(runner, checkout->outcome);
-    else
-        open_and_measure(turn, &measurement);
-}
-
-static bool list_devices(struct round *round)
-{
-    struct runner *runner = round->runner;
-    if (round->listed_ms && clock_monotonic_ms() - round->listed_ms < LISTING_LIFETIME_MS)
-        return true;
-    round->is_stopped = !rig_list(runner->rig, runner->suite->plan.android, &round->devices);
-    round->listed_ms = clock_monotonic_ms();
-    return !round->is_stopped;
-}
-
-/* A wait may have been long enough for a driver to change or a device to go. */
-static void look_again(struct turn *turn, struct outcome *obstacle)
-{
-    if (!list_devices(turn->round))
-        return;
-    struct device_selection now = device_select(&turn->arena, &turn->plan, &turn->round->devices);
-    for (size_t i = 0; i < now.count; i++) {
-        if (text_equal(device_ids_of(&turn->arena, &now.groups[i]), turn->device_ids)) {
-            turn->group = now.groups[i];
-            return;
-        }
-    }
-    outcome_fail(&turn->arena, obstacle, STATUS_SKIPPED, "%s",
-                 now.count ? "the device is no longer there" : now.why_not);
-}
-
-static void tell_waiting(void *context, const char *name)
-{
-    struct turn *turn = context;
-    rig_announce(turn->runner->rig,
-                 arena_printf(&turn->arena, "another run is using the device %s", name));
-}
-
-static void take_devices(struct turn *turn, struct outcome *obstacle)
-{
-    struct runner *runner = turn->runner;
-    const char **ids = arena_new(&turn->arena, turn->group.count, sizeof *ids);
-    for (size_t i = 0; i < turn->group.count; i++)
-        ids[i] = turn->group.devices[i].id;
-    struct error err;
-    bool has_locks = locks_acquire(&runner->locks, runner->site->lock_dir, ids, turn->group.count,
-                                   &(struct lock_wait){&runner->stop, tell_waiting, turn}, &err);
-    rig_announce(runner->rig, NULL);
-    if (stop_is_requested(&runner->stop))
-        turn->round->is_stopped = true;
-    else if (!has_locks)
-        outcome_fail(&turn->arena, obstacle, STATUS_FAILED, "%s", err.text);
-    else
-        look_again(turn, obstacle);
-}
-
-static bool counts_as_measured(const struct runner *runner)
-{
-    const struct job_request *request = &runner->ledger->request;
-    return runner->suite->source.skip_measured && request->kind != RUN_PROBE && !*request->filters;
-}
-
-static bool skips_measured_commit(struct turn *turn)
-{
-    struct runner *runner = turn->runner;
-    struct omission *omission = turn->round->omission;
-    if (!counts_as_measured(runner) || runner->ledger->request.force ||
-        !source_was_measured(runner, turn->checkout, turn->device_ids))
-        return false;
-    omission->kind = OMITTED_MEASURED;
-    snprintf(omission->reason, sizeof omission->reason, "commit %.12s is already measured on %s",
-             turn->checkout->commit, turn->device_ids);
-    return true;
-}
-
-static void take_turn(struct turn *turn, struct outcome obstacle)
-{
-    struct runner *runner = turn->runner;
-    size_t locks_before = runner->locks.count;
-    if (obstacle.status == STATUS_OK && !turn->is_probing)
-        take_devices(turn, &obstacle);
-    struct ledger_run *run = turn->round->is_stopped ? NULL : begin_run(turn);
-    if (run && obstacle.status != STATUS_OK)
-        enter_obstacle(runner, obstacle);
-    else if (run)
-        build_and_measure(turn);
-    bool has_ended = run && !turn->round->is_stopped;
-    if (has_ended)
-        end_run(runner, &turn->group);
-    rig_close(runner->rig);
-    locks_release(&runner->locks, locks_before);
-    if (has_ended && run->status == STATUS_OK && counts_as_measured(runner))
-        source_note_measured(runner, turn->checkout, turn->device_ids);
-    if (has_ended)
-        runner->run_ended(runner->context, run);
-}
 
 /* A resumed job stays with the commit that it began with. */
 static bool pin_to_earlier_run(const struct runner *runner, struct checkout *checkout)
@@ -431,7 +35,7 @@ static size_t next_group(const struct runner *runner, struct arena *arena,
     const struct ledger_run *open = ledger_open_run(runner->ledger);
     for (size_t i = 0; open && i < count; i++)
         if (text_equal(labels_get(&open->shared.labels, "device"),
-                       device_ids_of(arena, &groups[i])))
+                       device_group_ids(arena, &groups[i])))
             return i;
     for (size_t i = 0; count > 1 && i < count; i++)
         if (is_free(runner, &groups[i]))
@@ -454,11 +58,11 @@ static void run_branch(struct round *round, const struct device_selection *selec
         struct turn turn = {round, runner, .checkout = &checkout, .group = left[next],
                             .plan = runner->suite->plan};
         memmove(left + next, left + next + 1, (count - next - 1) * sizeof *left);
-        turn.device_ids = device_ids_of(&turn.arena, &turn.group);
+        turn.device_ids = device_group_ids(&turn.arena, &turn.group);
         const struct ledger_run *open = ledger_open_run(runner->ledger);
-        if ((open && is_turns_run(&turn, open)) ||
-            (!has_ended_before(&turn) && !skips_measured_commit(&turn)))
-            take_turn(&turn, checkout.outcome);
+        if ((open && turn_is_for(&turn, open)) ||
+            (!turn_has_ended(&turn) && !turn_skips_commit(&turn)))
+            turn_take(&turn, checkout.outcome);
         arena_free(&turn.arena);
     }
     locks_release(&runner->locks, 0);
@@ -488,8 +92,8 @@ static void note_no_devices(struct round *round, const struct device_selection *
     outcome_fail(&turn.arena, &obstacle, STATUS_SKIPPED, "%s", selection->why_not);
     if (ledger_open_run(round->runner->ledger))
         runner_abandon(round->runner, selection->why_not);
-    else if (selection->fault && !has_ended_before(&turn))
-        take_turn(&turn, obstacle);
+    else if (selection->fault && !turn_has_ended(&turn))
+        turn_take(&turn, obstacle);
     arena_free(&turn.arena);
 }
 
@@ -500,8 +104,8 @@ static void note_lost_devices(struct round *round, const char *lost)
     struct turn turn = {round, round->runner, .checkout = &none};
     struct outcome obstacle = {0};
     outcome_fail(&turn.arena, &obstacle, STATUS_FAILED, "%s", lost);
-    if (!has_ended_before(&turn))
-        take_turn(&turn, obstacle);
+    if (!turn_has_ended(&turn))
+        turn_take(&turn, obstacle);
     arena_free(&turn.arena);
 }
 
@@ -509,7 +113,7 @@ bool runner_run(struct runner *runner, struct omission *omission)
 {
     struct round round = {runner, omission};
     struct arena arena = {0};
-    if (list_devices(&round)) {
+    if (round_list_devices(&round)) {
         struct device_selection selection =
             device_select(&arena, &runner->suite->plan, &round.devices);
         (selection.count ? run_branches : note_no_devices)(&round, &selection);
@@ -521,72 +125,4 @@ bool runner_run(struct runner *runner, struct omission *omission)
     device_list_free(&round.devices);
     arena_free(&arena);
     return !round.is_stopped;
-}
-
-struct probing {
-    struct round round;
-    struct turn holder;
-};
-
-struct probing *probing_new(struct runner *runner, struct checkout *checkout, const char *id,
-                            struct error *err)
-{
-    struct probing *probing = memory_new(1, sizeof *probing);
-    struct turn *holder = &probing->holder;
-    probing->round.runner = runner;
-    *holder = (struct turn){&probing->round, runner, .checkout = checkout,
-                            .plan = runner->suite->plan, .is_probing = true};
-    if (id)
-        holder->plan.requirements.id = id;
-    struct device_selection selection = {.why_not = "interrupted"};
-    if (list_devices(&probing->round))
-        selection = device_select(&holder->arena, &holder->plan, &probing->round.devices);
-    if (!selection.count) {
-        (void)error_set(err, ERROR_NOT_FOUND, "%s", selection.why_not);
-        probing_free(probing);
-        return NULL;
-    }
-    holder->group = selection.groups[0];
-    holder->device_ids = device_ids_of(&holder->arena, &holder->group);
-    return probing;
-}
-
-bool probing_hold(struct probing *probing, struct error *err)
-{
-    struct outcome obstacle = {0};
-    take_devices(&probing->holder, &obstacle);
-    if (probing->round.is_stopped)
-        return error_set(err, ERROR_SYSTEM, "interrupted");
-    return obstacle.status == STATUS_OK || error_set(err, ERROR_SYSTEM, "%s", obstacle.reason);
-}
-
-const char *probing_devices(const struct probing *probing)
-{
-    return probing->holder.device_ids;
-}
-
-const struct ledger_run *probing_run(struct probing *probing, const struct labels *only,
-                                     const char **obstacle)
-{
-    const struct ledger *ledger = probing->round.runner->ledger;
-    struct turn turn = probing->holder;
-    struct outcome outcome = {0};
-    turn.arena = (struct arena){0};
-    turn.only = only;
-    look_again(&turn, &outcome);
-    if (outcome.status == STATUS_OK)
-        take_turn(&turn, outcome);
-    *obstacle = probing->round.is_stopped ? "interrupted"
-                                          : arena_text(&probing->holder.arena, outcome.reason);
-    arena_free(&turn.arena);
-    return *obstacle ? NULL : ledger->runs.items[ledger->runs.count - 1];
-}
-
-void probing_free(struct probing *probing)
-{
-    if (!probing)
-        return;
-    device_list_free(&probing->round.devices);
-    arena_free(&probing->holder.arena);
-    free(probing);
 }

@@ -130,11 +130,16 @@ static const char *join_texts(struct arena *arena, const struct device_group *gr
     return join_fact(arena, group, (struct fact){.offset = offset}, separator);
 }
 
+const char *device_group_ids(struct arena *arena, const struct device_group *group)
+{
+    return join_texts(arena, group, AT(id), ",");
+}
+
 void device_group_labels(struct arena *arena, const struct device_group *group,
                          struct labels *labels)
 {
     labels_set(arena, labels, "hardware", join_texts(arena, group, AT(model), " + "));
-    labels_set(arena, labels, "device", join_texts(arena, group, AT(id), ","));
+    labels_set(arena, labels, "device", device_group_ids(arena, group));
 }
 
 void device_group_environment(struct arena *arena, const struct device_group *group,
@@ -148,7 +153,7 @@ void device_group_environment(struct arena *arena, const struct device_group *gr
     if (group->devices[0].kind != DEVICE_GPU)
         return;
     labels_set(arena, labels, "gpu_model", join_texts(arena, group, AT(model), " + "));
-    labels_set(arena, labels, "gpu_uuid", join_texts(arena, group, AT(id), ","));
+    labels_set(arena, labels, "gpu_uuid", device_group_ids(arena, group));
     labels_set(arena, labels, "gpu_count", arena_printf(arena, "%zu", group->count));
 }
 
@@ -163,7 +168,7 @@ const char *const *device_group_variables(struct arena *arena, const struct devi
         *arena_push(arena, &changes) = *change;
     *arena_push(arena, &changes) = arena_printf(arena, "BENCHD_VENDOR=%s", backend->vendor);
     *arena_push(arena, &changes) =
-        arena_printf(arena, "BENCHD_DEVICES=%s", join_texts(arena, group, AT(id), ","));
+        arena_printf(arena, "BENCHD_DEVICES=%s", device_group_ids(arena, group));
     *arena_push(arena, &changes) =
         arena_printf(arena, "BENCHD_PCI=%s", join_texts(arena, group, AT(pci), ","));
     *arena_push(arena, &changes) = NULL;

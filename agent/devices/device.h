@@ -105,8 +105,9 @@ struct device_group {
     size_t count;
 };
 
-/* Sets `hardware` (the model; models that differ with " + " between) and `device` (the ids, with
- * commas). */
+/* With commas between. */
+const char *device_group_ids(struct arena *, const struct device_group *);
+/* Sets `hardware` (the model; models that differ with " + " between) and `device` (the ids). */
 void device_group_labels(struct arena *, const struct device_group *, struct labels *);
 /* Sets those that are known of driver, cuda, vbios, gpu_model, gpu_uuid, gpu_count, gpu_memory_mib,
  * power_limit_w, max_clock_mhz, max_memory_clock_mhz, cpu, kernel and os. */

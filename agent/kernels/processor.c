@@ -13,7 +13,8 @@ enum {
     MAX_ROTATION = 2048,
 };
 
-struct pci_address pci_parse(const char *text)
+/* Such as "0000:3b:00.0" or "3b:00.0". */
+static struct pci_address pci_parse(const char *text)
 {
     struct pci_address pci = {true, true};
     int end = 0;

@@ -14,7 +14,6 @@ enum processor_kind {
 enum {
     PCI_VENDOR_AMD = 0x1002,
     PCI_VENDOR_NVIDIA = 0x10de,
-    PCI_VENDOR_INTEL = 0x8086,
 };
 
 struct pci_address {
@@ -46,8 +45,6 @@ struct assignment {
     const char *cuda_visible;
 };
 
-/* Such as "0000:3b:00.0" or "3b:00.0". */
-struct pci_address pci_parse(const char *text);
 /* NULL if it is not known. */
 const char *pci_format(struct arena *, struct pci_address);
 

@@ -114,7 +114,7 @@ def test_tls_is_verified_against_a_private_ca(aggregator, start_daemon, tmp_path
     url = server.url.replace("127.0.0.1", "localhost")
     for words, *place in [
         ("set ca-file", url),
-        ("does not match", server.url, "--ca-file", ca),
+        (" match", server.url, "--ca-file", ca),  # GnuTLS and OpenSSL word it differently
         ("only https://", url.replace("https", "http")),
         ("serves http://", aggregator.url.replace("http", "https")),
     ]:
