@@ -19,7 +19,22 @@ static const struct label wanted_settings[] = {
     /* An answer is whole and current, or an error. */
     {"skip_unavailable_shards", "0"},
     {"use_query_cache", "0"},
+    {"distinct_overflow_mode", "throw"},
+    {"group_by_overflow_mode", "throw"},
+    {"join_overflow_mode", "throw"},
+    {"read_overflow_mode", "throw"},
+    {"result_overflow_mode", "throw"},
+    {"set_overflow_mode", "throw"},
+    {"sort_overflow_mode", "throw"},
+    {"timeout_overflow_mode", "throw"},
+    {"transfer_overflow_mode", "throw"},
+    {"read_overflow_mode_leaf", "throw"},
+    {"timeout_overflow_mode_leaf", "throw"},
+    {"limit", "0"},
+    {"offset", "0"},
+    /* RowBinary has no names or types, so a column that became Nullable would be misread. */
     {"join_use_nulls", "0"},
+    {"aggregate_functions_null_for_empty", "0"},
     /* A replica in the quorum's wake is tried again, which must not always find the same one. */
     {"prefer_localhost_replica", "0"},
     /* A mutation waits for no server: one that is away will catch up. */

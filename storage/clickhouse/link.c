@@ -18,6 +18,7 @@ enum {
     MAX_IDLE_HANDLES = 16,
     SPILL_BYTES = 16 * 1024 * 1024,
     QUORUM_PATIENCE_MS = 10000,
+    OLD_MAX_URL_BYTES = 16 * 1024, /* of 18.16; current releases take 1 MiB */
     /* ClickHouse's codes for a replica that is a moment behind. */
     UNSATISFIED_QUORUM_FOR_PREVIOUS_WRITE = 286,
     REPLICA_IS_NOT_IN_QUORUM = 289,
@@ -119,7 +120,8 @@ static void add_escaped(struct buffer *url, const char *text)
     }
 }
 
-static void set_url(CURL *handle, const struct ch_session *session, const struct transfer *t)
+/* Returns its length. */
+static size_t set_url(CURL *handle, const struct ch_session *session, const struct transfer *t)
 {
     struct ch_link *link = session->link;
     struct buffer url = {0};
@@ -143,7 +145,9 @@ static void set_url(CURL *handle, const struct ch_session *session, const struct
         add_escaped(&url, t->statement);
     }
     curl_easy_setopt(handle, CURLOPT_URL, buffer_text(&url));
+    size_t length = url.length;
     buffer_free(&url);
+    return length;
 }
 
 static curl_mime *set_body(CURL *handle, const struct transfer *t)
@@ -218,7 +222,7 @@ static void perform_once(struct ch_session *session, struct transfer *t)
     CURL *handle = borrow_handle(session->link);
     char message[CURL_ERROR_SIZE] = "";
     struct curl_slist *headers = curl_slist_append(NULL, "Expect:");
-    set_url(handle, session, t);
+    size_t url_bytes = set_url(handle, session, t);
     set_access(handle, session->link);
     curl_mime *form = set_body(handle, t);
     if (!form)
@@ -250,6 +254,9 @@ static void perform_once(struct ch_session *session, struct transfer *t)
         ch_fail(session, ERROR_SYSTEM, "cannot reach ClickHouse at %s: %s",
                 session->link->address.server,
                 *message && result != CURLE_COULDNT_CONNECT ? message : curl_easy_strerror(result));
+    else if (status == 400 && t->reply_bytes == 0 && url_bytes > OLD_MAX_URL_BYTES)
+        ch_fail(session, ERROR_LIMIT,
+                "the question is longer than this ClickHouse takes; filter on fewer keys");
     else if (status != 200)
         fail_as_told(session, t, status);
 }

@@ -26,11 +26,18 @@ CONFIG = """<yandex>
   <timezone>Asia/Kolkata</timezone>
   <mark_cache_size>268435456</mark_cache_size>
   <users_config>config.xml</users_config>
-  <profiles><default><max_threads>{threads}</max_threads></default></profiles>
+  <profiles>
+    <default><max_threads>{threads}</max_threads></default>
+    <curt>
+      <max_result_rows>1000</max_result_rows><result_overflow_mode>break</result_overflow_mode>
+      <max_block_size>100</max_block_size>
+    </curt>
+  </profiles>
   <quotas><default/></quotas>
   <users>
     <default><password/>{access}</default>
     <guarded><password>{password}</password>{access}</guarded>
+    <curt><password/><profile>curt</profile>{access}</curt>
   </users>
   {more}
 </yandex>

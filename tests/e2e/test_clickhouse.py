@@ -1,10 +1,12 @@
 """What only a store in ClickHouse has: several aggregators, a server that can be away, a schema."""
 
 import json
+import os
 import re
 import signal
 import urllib.parse
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -17,6 +19,10 @@ from test_api import FULL_RECORD, batch, count, point
 from test_replication import Sender, values
 
 MANUAL = (ROOT / "docs/clickhouse.md").read_text()
+own_server = pytest.mark.skipif(
+    os.environ.get("BENCHD_CLICKHOUSE", "").startswith("http"),
+    reason="needs Debian's server with the tests' configuration",
+)
 
 
 @pytest.fixture
@@ -248,6 +254,28 @@ def test_an_alert_is_sent_by_one_aggregator_and_another_takes_over(
     )
     told_of("h5", third)
     assert hosts() == ["h1", "h2", "h3", "h4", "h5"]
+
+
+@own_server
+def test_a_profile_that_cuts_results_short_gives_an_error_and_doubles_nothing(join, databases):
+    whole = join("whole")
+    curt = join("curt", via=SimpleNamespace(url=databases.server.url.replace("//", "//curt@")))
+    records = numbered(*range(5000))
+    assert whole.request("batches", records).json["records"] == 5000
+    again = curt.request("batches", records)
+    assert len(whole.export()) == 5000
+    for response in again, curt.request("rollups", metric="x", granularity="raw"):
+        assert response.status == 503 and "Limit for result" in response.json["error"]
+
+
+@own_server
+def test_a_filter_too_long_for_an_old_server_is_refused_by_name(join):
+    aggregator = join("a")
+    environment = {f"key{i}": "v" for i in range(64)}
+    aggregator.load([{"date": "2026-03-02", "x": 1, "run": {"environment": environment}}])
+    where = [f"{key}{test}" for key in environment for test in ("=v", "!=w")]
+    assert aggregator.get("rollups", metric="x", where=where[:40])["series"][0]["count"] == [1]
+    assert "fewer keys" in aggregator.request("rollups", metric="x", where=where).json["error"]
 
 
 def test_users_text_never_becomes_sql(proxy, join):
