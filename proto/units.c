@@ -124,7 +124,7 @@ enum {
     KEY_BYTES = 32,
 };
 
-static struct entry {
+static struct unit_word {
     char key[KEY_BYTES];
     const struct unit *unit;
     bool ends_names;
@@ -132,13 +132,13 @@ static struct entry {
 } entries[INDEX_SLOTS];
 
 /* The key's slot, which is empty if the key is unknown. */
-static struct entry *slot_of(const char *key, size_t length)
+static struct unit_word *slot_of(const char *key, size_t length)
 {
     size_t at = 0;
     for (size_t i = 0; i < length; i++)
         at = at * 31 + (unsigned char)key[i];
     for (;; at++) {
-        struct entry *entry = &entries[at % INDEX_SLOTS];
+        struct unit_word *entry = &entries[at % INDEX_SLOTS];
         if (!entry->key[0] ||
             (length < KEY_BYTES && !entry->key[length] && memcmp(entry->key, key, length) == 0))
             return entry;
@@ -151,7 +151,7 @@ static void index_list(const char *list, const struct unit *unit, enum meaning m
         bool ends_names = *list != '!';
         list += !ends_names;
         length = strcspn(list, " ");
-        struct entry *entry = slot_of(list, length);
+        struct unit_word *entry = slot_of(list, length);
         assert(length < KEY_BYTES && (unit ? !entry->unit : !entry->meaning));
         memcpy(entry->key, list, length);
         if (unit) {
@@ -171,7 +171,7 @@ static void build_index(void)
         index_list(words[meaning], NULL, (enum meaning)meaning);
 }
 
-struct span {
+struct slice {
     const char *text;
     size_t length;
 };
@@ -181,19 +181,19 @@ static bool is_upper(char c)
     return c >= 'A' && c <= 'Z';
 }
 
-/* Looks up the span followed by `ending`. Never NULL. */
-static const struct entry *look_up(struct span span, const char *ending)
+/* Looks up the slice followed by `ending`. Never NULL. */
+static const struct unit_word *look_up(struct slice slice, const char *ending)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    static const struct entry unknown;
+    static const struct unit_word unknown;
     pthread_once(&once, build_index);
     char key[KEY_BYTES];
-    size_t length = span.length + strlen(ending);
+    size_t length = slice.length + strlen(ending);
     if (length >= KEY_BYTES)
         return &unknown;
-    memcpy(key, span.text, span.length);
-    memcpy(key + span.length, ending, strlen(ending) + 1);
-    const struct entry *entry = slot_of(key, length);
+    memcpy(key, slice.text, slice.length);
+    memcpy(key + slice.length, ending, strlen(ending) + 1);
+    const struct unit_word *entry = slot_of(key, length);
     if (entry->key[0])
         return entry;
     for (size_t i = 0; i < length; i++)
@@ -201,22 +201,22 @@ static const struct entry *look_up(struct span span, const char *ending)
     return slot_of(key, length);
 }
 
-static bool span_is(struct span span, const char *word)
+static bool slice_is(struct slice slice, const char *word)
 {
-    return span.length == strlen(word) && strncasecmp(span.text, word, span.length) == 0;
+    return slice.length == strlen(word) && strncasecmp(slice.text, word, slice.length) == 0;
 }
 
-static struct span trimmed(const char *text, size_t length)
+static struct slice trimmed(const char *text, size_t length)
 {
     for (; length && *text == ' '; length--)
         text++;
     while (length && text[length - 1] == ' ')
         length--;
-    return (struct span){text, length};
+    return (struct slice){text, length};
 }
 
 /* Splits "GB/Sec" or "ops per second". Without a divisor, `under` is empty. */
-static void split_quotient(struct span unit, struct span *over, struct span *under)
+static void split_quotient(struct slice unit, struct slice *over, struct slice *under)
 {
     const char *slash = memchr(unit.text, '/', unit.length);
     const char *cut = slash ? slash : memmem(unit.text, unit.length, " per ", 5);
@@ -226,29 +226,29 @@ static void split_quotient(struct span unit, struct span *over, struct span *und
     *under = trimmed(unit.text + after, unit.length - after);
 }
 
-static bool is_second(struct span span)
+static bool is_second(struct slice slice)
 {
-    const struct unit *unit = look_up(span, "")->unit;
+    const struct unit *unit = look_up(slice, "")->unit;
     return unit && text_equal(unit->name, "s");
 }
 
-static const struct unit *find_spelled(struct span spelled)
+static const struct unit *find_spelled(struct slice spelled)
 {
     const struct unit *unit = look_up(spelled, "")->unit;
     if (unit)
         return unit;
-    struct span over, under;
+    struct slice over, under;
     split_quotient(spelled, &over, &under);
     if (is_second(under))
         return look_up(over, "/s")->unit;
-    bool for_one = !under.length || span_is(under, "op") || span_is(under, "iter") ||
-                   span_is(under, "it") || span_is(under, "iteration") || span_is(under, "call");
+    bool for_one = !under.length || slice_is(under, "op") || slice_is(under, "iter") ||
+                   slice_is(under, "it") || slice_is(under, "iteration") || slice_is(under, "call");
     return for_one ? look_up(over, "")->unit : NULL;
 }
 
 static const struct unit *find_unit(const char *name)
 {
-    return name ? find_spelled((struct span){name, strlen(name)}) : NULL;
+    return name ? find_spelled((struct slice){name, strlen(name)}) : NULL;
 }
 
 const char *unit_family(const char *unit)
@@ -282,7 +282,7 @@ static bool parts_words(char c)
 
 /* Takes the last word off a name. Words end at punctuation, and in camelCase before a capital
  * that starts a word. */
-static struct span take_last_word(struct span *name)
+static struct slice take_last_word(struct slice *name)
 {
     const char *text = name->text;
     while (name->length && parts_words(text[name->length - 1]))
@@ -295,10 +295,10 @@ static struct span take_last_word(struct span *name)
             break;
     }
     name->length = start;
-    return (struct span){text + start, end - start};
+    return (struct slice){text + start, end - start};
 }
 
-static const struct unit *unit_in_brackets(struct span name)
+static const struct unit *unit_in_brackets(struct slice name)
 {
     char closer = name.text[name.length - 1];
     if (closer != ')' && closer != ']')
@@ -306,16 +306,16 @@ static const struct unit *unit_in_brackets(struct span name)
     const char *opener = memrchr(name.text, closer == ')' ? '(' : '[', name.length);
     if (!opener)
         return NULL;
-    struct span inside = trimmed(opener + 1, (size_t)(name.text + name.length - opener) - 2);
+    struct slice inside = trimmed(opener + 1, (size_t)(name.text + name.length - opener) - 2);
     bool is_argument = inside.length == 1 && !strchr("sBWJC%", *inside.text);
-    return is_argument || span_is(inside, "min") ? NULL : find_spelled(inside);
+    return is_argument || slice_is(inside, "min") ? NULL : find_spelled(inside);
 }
 
 /* A name that ends in seconds: "load_s", but also "gb_s" and "tokens_per_sec". */
-static const char *seconds_or_rate(struct span name, bool after_slash)
+static const char *seconds_or_rate(struct slice name, bool after_slash)
 {
-    struct span word = take_last_word(&name);
-    bool per = span_is(word, "per");
+    struct slice word = take_last_word(&name);
+    bool per = slice_is(word, "per");
     if (per)
         word = take_last_word(&name);
     const struct unit *rate = word.length > 1 || after_slash ? look_up(word, "/s")->unit : NULL;
@@ -324,12 +324,12 @@ static const char *seconds_or_rate(struct span name, bool after_slash)
 
 const char *unit_from_name(const char *metric_name)
 {
-    struct span name = {metric_name, strlen(metric_name)};
+    struct slice name = {metric_name, strlen(metric_name)};
     const struct unit *bracketed = name.length ? unit_in_brackets(name) : NULL;
     if (bracketed)
         return bracketed->name;
-    struct span word = take_last_word(&name);
-    const struct entry *entry = look_up(word, "");
+    struct slice word = take_last_word(&name);
+    const struct unit_word *entry = look_up(word, "");
     if (entry->meaning == MEANS_STATISTIC || (entry->meaning == MEANS_SPREAD && *word.text == 's'))
         entry = look_up(word = take_last_word(&name), "");
     const struct unit *unit = entry->unit;
@@ -339,8 +339,8 @@ const char *unit_from_name(const char *metric_name)
         return NULL;
     if (text_equal(unit->name, "s"))
         return seconds_or_rate(name, name.length && word.text[-1] == '/');
-    struct span before = name;
-    if (span_is(take_last_word(&before), "per") || (name.length && word.text[-1] == '/'))
+    struct slice before = name;
+    if (slice_is(take_last_word(&before), "per") || (name.length && word.text[-1] == '/'))
         return NULL;
     if (word.length == 1 && *word.text != '%') { /* "power_w", but not "kernel_w" */
         const char *subject = strchr("cC", *word.text)   ? "temp"
@@ -371,8 +371,8 @@ static enum direction direction_of_unit(const char *unit, bool footprint)
         return footprint || strchr(unit, '/') ? LOWER : NEITHER;
     if (known || !unit)
         return known ? known->direction : NEITHER;
-    struct span over, under;
-    split_quotient((struct span){unit, strlen(unit)}, &over, &under);
+    struct slice over, under;
+    split_quotient((struct slice){unit, strlen(unit)}, &over, &under);
     const struct unit *top = look_up(over, "")->unit, *bottom = look_up(under, "")->unit;
     bool costs = top && top->direction == LOWER, per_cost = bottom && bottom->direction == LOWER;
     return costs == per_cost ? NEITHER : costs ? LOWER : HIGHER;
@@ -382,14 +382,14 @@ enum direction direction_infer(const char *metric_name, const char *unit)
 {
     enum direction by_name = NEITHER;
     bool fault = false, footprint = false, divided = false;
-    for (struct span name = {metric_name, strlen(metric_name)}; name.length;) {
-        struct span word = take_last_word(&name);
+    for (struct slice name = {metric_name, strlen(metric_name)}; name.length;) {
+        struct slice word = take_last_word(&name);
         enum meaning meaning = look_up(word, "")->meaning;
         if (meaning == MEANS_SPREAD)
             return NEITHER;
         fault |= meaning == MEANS_FAULT;
         footprint |= meaning == MEANS_FOOTPRINT;
-        if (span_is(word, "per")) { /* what follows is a divisor, as in "tokens_per_ms" */
+        if (slice_is(word, "per")) { /* what follows is a divisor, as in "tokens_per_ms" */
             divided = by_name == LOWER;
             by_name = NEITHER;
         } else if (!by_name && (meaning == MEANS_LOWER || meaning == MEANS_HIGHER)) {

@@ -19,7 +19,7 @@ void admission_check_size(struct txn *txn)
 static uint64_t add_to_allowance(struct txn *txn, const char *host, uint64_t hour, uint64_t series)
 {
     struct key key;
-    struct reader stored;
+    struct bytes stored;
     key_set_text(&key, "new_series");
     key_add_number(&key, 8, hash_text(host).low);
     uint64_t used = txn_get(txn, DB_META, &key, &stored) && read_varint(&stored) == hour

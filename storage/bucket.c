@@ -40,7 +40,7 @@ static size_t capacity_for(size_t count)
     return count <= 4 ? 4 : (size_t)1 << (64 - __builtin_clzll(count - 1));
 }
 
-struct tally {
+struct sum_and_range {
     struct exact_sum sum;
     double min, max;
 };
@@ -51,7 +51,7 @@ typedef int64_t lane_bits __attribute__((vector_size(sizeof(lanes))));
 #define CHOOSE(mask, yes, no) (lanes)(((mask) & (lane_bits)(yes)) | (~(mask) & (lane_bits)(no)))
 
 /* exact_sum_add() for several sums side by side. The count is a multiple of their number. */
-static inline void add_in_lanes(struct tally *tally, const double *values, size_t count)
+static inline void add_in_lanes(struct sum_and_range *tally, const double *values, size_t count)
 {
     lanes high, low = {0}, term;
     memcpy(&high, values, sizeof high);
@@ -74,8 +74,8 @@ static inline void add_in_lanes(struct tally *tally, const double *values, size_
 
 static inline void add_values(struct rollup_bucket *bucket, const double *values, size_t count)
 {
-    struct tally tally = {bucket->sum, bucket->count ? bucket->min : values[0],
-                          bucket->count ? bucket->max : values[0]};
+    struct sum_and_range tally = {bucket->sum, bucket->count ? bucket->min : values[0],
+                                  bucket->count ? bucket->max : values[0]};
     size_t in_lanes = count < 3 * LANES ? 0 : count - count % LANES;
     if (in_lanes)
         add_in_lanes(&tally, values, in_lanes);

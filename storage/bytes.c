@@ -2,40 +2,40 @@
 
 #include <endian.h>
 
-uint64_t read_long_varint(struct reader *reader)
+uint64_t read_long_varint(struct bytes *in)
 {
     uint64_t number = 0;
-    const uint8_t *at = reader->at, *end = reader->end;
+    const uint8_t *at = in->at, *end = in->end;
     for (unsigned shift = 0; shift < 64 && at < end; shift += 7) {
         uint8_t byte = *at++;
         number |= (uint64_t)(byte & 0x7f) << shift;
         if (byte < 0x80) {
-            reader->at = at;
+            in->at = at;
             return number;
         }
     }
-    return reader_fail(reader);
+    return bytes_fail(in);
 }
 
-uint64_t read_fixed(struct reader *reader)
+uint64_t read_fixed(struct bytes *in)
 {
     uint64_t number;
-    if (reader_left(reader) < sizeof number)
-        return reader_fail(reader);
-    memcpy(&number, reader->at, sizeof number);
-    reader->at += sizeof number;
+    if (bytes_left(in) < sizeof number)
+        return bytes_fail(in);
+    memcpy(&number, in->at, sizeof number);
+    in->at += sizeof number;
     return le64toh(number);
 }
 
-const char *read_text(struct reader *reader)
+const char *read_text(struct bytes *in)
 {
-    const uint8_t *start = reader->at;
-    const uint8_t *terminator = reader_left(reader) ? memchr(start, 0, reader_left(reader)) : NULL;
+    const uint8_t *start = in->at;
+    const uint8_t *terminator = bytes_left(in) ? memchr(start, 0, bytes_left(in)) : NULL;
     if (!terminator) {
-        reader_fail(reader);
+        bytes_fail(in);
         return NULL;
     }
-    reader->at = terminator + 1;
+    in->at = terminator + 1;
     return *start ? (const char *)start : NULL;
 }
 

@@ -6,25 +6,25 @@
 #include <stdint.h>
 
 /* Reads within bounds. After the first read past the end, `failed` stays set and reads give 0. */
-struct reader {
+struct bytes {
     const uint8_t *at, *end;
     bool failed;
 };
 
-static inline struct reader reader_of(const void *data, size_t length)
+static inline struct bytes bytes_of(const void *data, size_t length)
 {
-    return (struct reader){data, length ? (const uint8_t *)data + length : data, false};
+    return (struct bytes){data, length ? (const uint8_t *)data + length : data, false};
 }
 
-static inline size_t reader_left(const struct reader *reader)
+static inline size_t bytes_left(const struct bytes *in)
 {
-    return (size_t)(reader->end - reader->at);
+    return (size_t)(in->end - in->at);
 }
 
-static inline uint64_t reader_fail(struct reader *reader)
+static inline uint64_t bytes_fail(struct bytes *in)
 {
-    reader->at = reader->end;
-    reader->failed = true;
+    in->at = in->end;
+    in->failed = true;
     return 0;
 }
 
@@ -38,42 +38,41 @@ static inline int64_t unzigzag(uint64_t number)
     return (int64_t)((number >> 1) ^ (0 - (number & 1)));
 }
 
-uint64_t read_long_varint(struct reader *);
+uint64_t read_long_varint(struct bytes *);
 
-static inline uint64_t read_varint(struct reader *reader)
+static inline uint64_t read_varint(struct bytes *in)
 {
-    return reader->at < reader->end && *reader->at < 0x80 ? *reader->at++
-                                                          : read_long_varint(reader);
+    return in->at < in->end && *in->at < 0x80 ? *in->at++ : read_long_varint(in);
 }
 
-static inline int64_t read_signed(struct reader *reader)
+static inline int64_t read_signed(struct bytes *in)
 {
-    return unzigzag(read_varint(reader));
+    return unzigzag(read_varint(in));
 }
 
 /* Eight bytes, little-endian. */
-uint64_t read_fixed(struct reader *);
+uint64_t read_fixed(struct bytes *);
 
-/* The next `length` bytes as a reader of their own. */
-static inline struct reader read_bytes(struct reader *reader, uint64_t length)
+/* The next `length` bytes by themselves. */
+static inline struct bytes read_bytes(struct bytes *in, uint64_t length)
 {
-    if (reader->failed || length > reader_left(reader)) {
-        reader_fail(reader);
-        return *reader;
+    if (in->failed || length > bytes_left(in)) {
+        bytes_fail(in);
+        return *in;
     }
-    struct reader part = reader_of(reader->at, length);
-    reader->at = part.end;
+    struct bytes part = bytes_of(in->at, length);
+    in->at = part.end;
     return part;
 }
 
 /* A length and that many bytes. */
-static inline struct reader read_sized(struct reader *reader)
+static inline struct bytes read_sized(struct bytes *in)
 {
-    return read_bytes(reader, read_varint(reader));
+    return read_bytes(in, read_varint(in));
 }
 
 /* Points into the bytes. Returns NULL for the empty text. */
-const char *read_text(struct reader *);
+const char *read_text(struct bytes *);
 
 static inline void write_varint(struct buffer *out, uint64_t number)
 {

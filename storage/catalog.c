@@ -23,7 +23,7 @@ static struct buffer spell_word(enum word_kind kind, const char *first, const ch
 static uint32_t word_id(struct txn *txn, struct buffer word, bool add)
 {
     struct key hash, number;
-    struct reader stored;
+    struct bytes stored;
     uint32_t id = 0;
     key_set_hash(&hash, hash_bytes(word.data, word.length));
     if (txn_get(txn, DB_WORD_IDS, &hash, &stored)) {
@@ -181,14 +181,14 @@ static void replace_directions(struct txn *txn, uint32_t id, const struct key *h
                                const struct buffer *directions)
 {
     struct key number;
-    struct reader stored;
+    struct bytes stored;
     key_set_number(&number, 4, id);
-    if (!txn_get(txn, DB_CASES, &number, &stored) || reader_left(&stored) < directions->length) {
+    if (!txn_get(txn, DB_CASES, &number, &stored) || bytes_left(&stored) < directions->length) {
         txn_damaged(txn, "a case is missing");
         return;
     }
     struct buffer value = {0};
-    buffer_add(&value, stored.at, reader_left(&stored) - directions->length);
+    buffer_add(&value, stored.at, bytes_left(&stored) - directions->length);
     put_case(txn, id, hash, &value, directions, false);
     txn_count(txn, "redirections", 1);
 }
@@ -198,7 +198,7 @@ uint32_t catalog_add_case(struct txn *txn, const struct record *record, struct h
 {
     struct key hash;
     key_set_hash(&hash, case_key);
-    struct reader stored;
+    struct bytes stored;
     bool known = txn_get(txn, DB_CASE_IDS, &hash, &stored), redirected = false;
     uint32_t id = (uint32_t)read_varint(&stored);
 

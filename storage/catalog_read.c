@@ -5,12 +5,12 @@
 
 struct word {
     enum word_kind kind;
-    struct reader texts; /* copied, because a write would move them */
-    struct label label;  /* of a WORD_LABEL */
+    struct bytes texts; /* copied, because a write would move them */
+    struct label label; /* of a WORD_LABEL */
     bool is_name, is_shape;
 };
 
-static bool read_label(struct reader *texts, struct label *label)
+static bool read_label(struct bytes *texts, struct label *label)
 {
     label->key = read_text(texts);
     label->value = label->key ? read_text(texts) : NULL;
@@ -20,14 +20,14 @@ static bool read_label(struct reader *texts, struct label *label)
 static const struct word *load_word(struct view *view, uint64_t id)
 {
     struct key key;
-    struct reader stored;
+    struct bytes stored;
     key_set_number(&key, 4, id);
     if (!txn_get(&view->txn, DB_WORDS, &key, &stored))
         return NULL;
     struct word *word = arena_new(&view->arena, 1, sizeof *word);
     word->kind = (enum word_kind)read_varint(&stored);
-    size_t length = reader_left(&stored);
-    stored = word->texts = reader_of(arena_copy(&view->arena, stored.at, length), length);
+    size_t length = bytes_left(&stored);
+    stored = word->texts = bytes_of(arena_copy(&view->arena, stored.at, length), length);
     if (word->kind == WORD_LABEL)
         read_label(&stored, &word->label);
     word->is_name = text_equal(word->label.key, "name");
@@ -51,7 +51,7 @@ const char *catalog_text(struct view *view, uint64_t id)
 {
     if (id == 0)
         return NULL;
-    struct reader texts = read_word(view, id, WORD_TEXT)->texts;
+    struct bytes texts = read_word(view, id, WORD_TEXT)->texts;
     return read_text(&texts);
 }
 
@@ -61,7 +61,7 @@ struct labels catalog_environment(struct view *view, uint64_t id)
     if (known)
         return *known;
     struct labels *environment = arena_new(&view->arena, 1, sizeof *environment);
-    struct reader texts = read_word(view, id, WORD_ENVIRONMENT)->texts;
+    struct bytes texts = read_word(view, id, WORD_ENVIRONMENT)->texts;
     for (struct label label; read_label(&texts, &label);)
         *arena_push(&view->arena, environment) = label;
     environment->capacity = environment->count;
@@ -70,10 +70,10 @@ struct labels catalog_environment(struct view *view, uint64_t id)
 }
 
 /* Cases with one metric list nearly always agree on directions too, and then share the array. */
-static void read_metrics(struct view *view, struct reader *stored, struct stored_case *result)
+static void read_metrics(struct view *view, struct bytes *stored, struct stored_case *result)
 {
     uint64_t list_id = read_varint(stored);
-    result->metric_count = reader_left(stored);
+    result->metric_count = bytes_left(stored);
     const struct stored_metric *shared = cache_get(&view->metric_lists, list_id);
     bool same = shared != NULL;
     for (size_t i = 0; same && i < result->metric_count; i++)
@@ -83,17 +83,17 @@ static void read_metrics(struct view *view, struct reader *stored, struct stored
         return;
 
     struct stored_metric *metrics = arena_new(&view->arena, result->metric_count, sizeof *metrics);
-    struct reader texts = read_word(view, list_id, WORD_METRIC_LIST)->texts;
+    struct bytes texts = read_word(view, list_id, WORD_METRIC_LIST)->texts;
     for (size_t i = 0; i < result->metric_count; i++) {
         metrics[i].name = read_text(&texts);
         metrics[i].unit = read_text(&texts);
         metrics[i].direction = (enum direction)stored->at[i];
         if (!metrics[i].name || stored->at[i] > DIRECTION_HIGHER)
-            reader_fail(&texts);
+            bytes_fail(&texts);
     }
     result->metrics = metrics;
     if (texts.failed)
-        reader_fail(stored);
+        bytes_fail(stored);
     else if (!shared)
         cache_put(&view->metric_lists, list_id, metrics);
 }
@@ -109,7 +109,7 @@ static struct shape read_shape(struct view *view, const struct labels *labels, u
     return shape;
 }
 
-static bool read_case(struct view *view, struct reader stored, struct stored_case *result)
+static bool read_case(struct view *view, struct bytes stored, struct stored_case *result)
 {
     struct labels *labels = &result->labels;
     uint64_t count = read_varint(&stored), name_word = 0, shape_word = 0;
@@ -122,7 +122,7 @@ static bool read_case(struct view *view, struct reader stored, struct stored_cas
         if (!word->label.value)
             return false;
         labels->items[i] = word->label;
-        buffer_add(&view->spelled, word->texts.at, reader_left(&word->texts));
+        buffer_add(&view->spelled, word->texts.at, bytes_left(&word->texts));
         name_word = word->is_name ? id : name_word;
         shape_word = word->is_shape ? id : shape_word;
     }
@@ -134,7 +134,7 @@ static bool read_case(struct view *view, struct reader stored, struct stored_cas
     return !stored.failed;
 }
 
-static const struct stored_case *keep_case(struct view *view, uint32_t id, struct reader stored)
+static const struct stored_case *keep_case(struct view *view, uint32_t id, struct bytes stored)
 {
     struct stored_case *result = arena_new(&view->arena, 1, sizeof *result);
     result->id = id;
@@ -152,7 +152,7 @@ const struct stored_case *catalog_case(struct view *view, uint32_t id)
     if (known)
         return known;
     struct key key;
-    struct reader stored;
+    struct bytes stored;
     key_set_number(&key, 4, id);
     txn_get(&view->txn, DB_CASES, &key, &stored);
     return keep_case(view, id, stored);

@@ -19,12 +19,12 @@ enum {
     PLAIN_MAX_ROWS = 3,
 };
 
-void block_open(struct block_reader *block, struct reader bytes)
+void block_open(struct block_reader *block, struct bytes bytes)
 {
     *block = (struct block_reader){.all = bytes, .rest = bytes};
 }
 
-static bool read_timeline_header(struct reader timeline, struct chunk *chunk)
+static bool read_timeline_header(struct bytes timeline, struct chunk *chunk)
 {
     chunk->count = read_varint(&timeline);
     uint64_t first_ms = read_varint(&timeline), span_ms = read_varint(&timeline);
@@ -40,25 +40,25 @@ static bool read_timeline_header(struct reader timeline, struct chunk *chunk)
 
 bool block_next(struct block_reader *block)
 {
-    struct reader *rest = &block->rest;
-    if (reader_left(rest) == 0)
+    struct bytes *rest = &block->rest;
+    if (bytes_left(rest) == 0)
         return false;
     block->chunk.case_id += (uint32_t)read_varint(rest);
     uint64_t offset = read_varint(rest);
     if (!offset || offset != block->timeline_offset) {
-        struct reader earlier = block->all;
+        struct bytes earlier = block->all;
         read_bytes(&earlier, offset);
         block->timeline_offset = offset ? offset : (uint64_t)(rest->at - block->all.at);
         if (!read_timeline_header(read_sized(offset ? &earlier : rest), &block->chunk))
-            reader_fail(rest);
+            bytes_fail(rest);
     }
     block->chunk.columns = read_sized(rest);
     return !rest->failed;
 }
 
-static struct reader column_at(struct reader columns, size_t position)
+static struct bytes column_at(struct bytes columns, size_t position)
 {
-    struct reader column = read_sized(&columns);
+    struct bytes column = read_sized(&columns);
     for (size_t i = 0; i < position; i++)
         column = read_sized(&columns);
     return column;
@@ -67,7 +67,7 @@ static struct reader column_at(struct reader columns, size_t position)
 static bool read_integers(const struct chunk *chunk, enum timeline_column which,
                           struct row_range range, int64_t *numbers)
 {
-    struct reader column = column_at(chunk->timeline, which);
+    struct bytes column = column_at(chunk->timeline, which);
     column_read_integers(&column, chunk->count, range, numbers);
     return !column.failed;
 }
@@ -114,14 +114,14 @@ bool chunk_read_timeline(const struct chunk *chunk, struct timeline *timeline)
     return sound;
 }
 
-struct reader chunk_column(const struct chunk *chunk, size_t metric)
+struct bytes chunk_column(const struct chunk *chunk, size_t metric)
 {
     return column_at(chunk->columns, metric);
 }
 
 bool chunk_read_values(const struct chunk *chunk, size_t metric, double *values)
 {
-    struct reader column = chunk_column(chunk, metric);
+    struct bytes column = chunk_column(chunk, metric);
     column_read_doubles(&column, chunk->count, chunk_rows(chunk), values);
     return !column.failed;
 }
@@ -129,7 +129,7 @@ bool chunk_read_values(const struct chunk *chunk, size_t metric, double *values)
 size_t chunk_metric_count(const struct chunk *chunk)
 {
     size_t count = 0;
-    for (struct reader columns = chunk->columns; reader_left(&columns); count++)
+    for (struct bytes columns = chunk->columns; bytes_left(&columns); count++)
         read_sized(&columns);
     return count;
 }
@@ -236,7 +236,7 @@ static void prepare_timeline(struct block_writer *block, const struct timeline *
     struct buffer *bytes = &block->timeline;
     bytes->length = 0;
     write_timeline(bytes, timeline);
-    read_timeline_header(reader_of(bytes->data, bytes->length), &block->prepared);
+    read_timeline_header(bytes_of(bytes->data, bytes->length), &block->prepared);
     if (!hash_map_get(&block->timelines, hash_bytes(bytes->data, bytes->length),
                       &block->timeline_offset))
         block->timeline_offset = 0;

@@ -19,16 +19,16 @@ struct chunk {
     int64_t first_ms, last_ms;
     uint64_t first_batch, last_batch;
     uint64_t any_flags; /* the rows' flags, ORed */
-    struct reader timeline, columns;
+    struct bytes timeline, columns;
 };
 
 struct block_reader {
-    struct reader all, rest;
+    struct bytes all, rest;
     struct chunk chunk;
     uint64_t timeline_offset; /* of the chunk */
 };
 
-void block_open(struct block_reader *, struct reader bytes);
+void block_open(struct block_reader *, struct bytes bytes);
 /* False at the end, and with `rest.failed` set if the block is damaged. */
 bool block_next(struct block_reader *);
 
@@ -44,7 +44,7 @@ bool chunk_read_origins(const struct chunk *, struct row_range, uint64_t *origin
 bool chunk_read_flags(const struct chunk *, struct row_range, uint64_t *flags);
 bool chunk_read_values(const struct chunk *, size_t metric, double *values);
 /* A metric's column of doubles, for the reads of column.h. */
-struct reader chunk_column(const struct chunk *, size_t metric);
+struct bytes chunk_column(const struct chunk *, size_t metric);
 size_t chunk_metric_count(const struct chunk *);
 
 /* Rows on their way into a chunk, in any order. A zeroed one is ready for draft_begin(). */

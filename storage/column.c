@@ -112,12 +112,12 @@ void column_write_integers(struct buffer *out, const int64_t *numbers, size_t co
         write_several(out, numbers, count);
 }
 
-static void read_runs(struct reader *in, size_t count, struct row_range range, int64_t *numbers)
+static void read_runs(struct bytes *in, size_t count, struct row_range range, int64_t *numbers)
 {
     int64_t values[COLUMN_MAX_ROWS], lengths[COLUMN_MAX_ROWS];
     uint64_t runs = read_varint(in);
     if (runs > count)
-        runs = reader_fail(in);
+        runs = bytes_fail(in);
     frame_read(in, runs, (struct row_range){0, runs}, values);
     frame_read(in, runs, (struct row_range){0, runs}, lengths);
     size_t row = 0;
@@ -128,12 +128,12 @@ static void read_runs(struct reader *in, size_t count, struct row_range range, i
         row = end;
     }
     if (row < count) {
-        reader_fail(in);
+        bytes_fail(in);
         memset(numbers, 0, (range.end - range.first) * sizeof *numbers);
     }
 }
 
-static void read_deltas(struct reader *in, size_t count, struct row_range range, int64_t *numbers)
+static void read_deltas(struct bytes *in, size_t count, struct row_range range, int64_t *numbers)
 {
     int64_t steps[COLUMN_MAX_ROWS];
     steps[0] = read_signed(in);
@@ -145,7 +145,7 @@ static void read_deltas(struct reader *in, size_t count, struct row_range range,
         *numbers++ = (int64_t)(sum += (uint64_t)steps[row]);
 }
 
-void column_read_integers(struct reader *in, size_t count, struct row_range range, int64_t *numbers)
+void column_read_integers(struct bytes *in, size_t count, struct row_range range, int64_t *numbers)
 {
     if (count <= 1) {
         int64_t number = read_signed(in);
@@ -160,7 +160,7 @@ void column_read_integers(struct reader *in, size_t count, struct row_range rang
         read_deltas(in, count, range, numbers);
     } else {
         if (encoding != ENCODING_OFFSETS)
-            reader_fail(in);
+            bytes_fail(in);
         frame_read(in, count, range, numbers);
     }
 }
@@ -234,7 +234,7 @@ void column_write_plain(struct buffer *out, const double *values, size_t count)
 }
 
 /* Stores each value's bits. */
-static void read_plain(struct reader *in, size_t count, struct row_range range, void *values)
+static void read_plain(struct bytes *in, size_t count, struct row_range range, void *values)
 {
     const uint8_t *bytes = read_bytes(in, count * sizeof(uint64_t)).at;
     for (size_t row = range.first; row < range.end; row++) {
@@ -293,7 +293,7 @@ void column_unscale(const int64_t *numbers, size_t count, unsigned decimals, dou
         values[i] = (double)numbers[i] / divisor;
 }
 
-unsigned column_read_scaled(struct reader *in, size_t count, struct row_range range,
+unsigned column_read_scaled(struct bytes *in, size_t count, struct row_range range,
                             int64_t *numbers)
 {
     uint64_t decimals = read_varint(in);
@@ -302,14 +302,14 @@ unsigned column_read_scaled(struct reader *in, size_t count, struct row_range ra
         return COLUMN_BIT_PATTERNS;
     }
     if (decimals >= NUMBER_EXACT_POWERS && decimals != COLUMN_BIT_PATTERNS)
-        decimals = reader_fail(in);
+        decimals = bytes_fail(in);
     column_read_integers(in, count, range, numbers);
     return (unsigned)decimals;
 }
 
-void column_read_doubles(struct reader *in, size_t count, struct row_range range, double *values)
+void column_read_doubles(struct bytes *in, size_t count, struct row_range range, double *values)
 {
-    if (reader_left(in) && *in->at == SCALE_PLAIN) { /* as in every head of results */
+    if (bytes_left(in) && *in->at == SCALE_PLAIN) { /* as in every head of results */
         in->at++;
         read_plain(in, count, range, values);
         return;

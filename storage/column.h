@@ -10,16 +10,16 @@ enum {
 };
 
 /* All require 0 < count <= COLUMN_MAX_ROWS. Reads move past the whole column, and store the rows
- * of a range, which lies within the count, from position 0 on. A damaged column fails the reader.
+ * of a range, which lies within the count, from position 0 on. A damaged column sets `failed`.
  */
 void column_write_integers(struct buffer *, const int64_t *numbers, size_t count);
-void column_read_integers(struct reader *, size_t count, struct row_range, int64_t *numbers);
+void column_read_integers(struct bytes *, size_t count, struct row_range, int64_t *numbers);
 void column_write_doubles(struct buffer *, const double *values, size_t count);
 /* The same quickly, in eight bytes a value. */
 void column_write_plain(struct buffer *, const double *values, size_t count);
-void column_read_doubles(struct reader *, size_t count, struct row_range, double *values);
+void column_read_doubles(struct bytes *, size_t count, struct row_range, double *values);
 
 /* A column of doubles as it is stored. Returns d, and each value is its number divided by 10^d,
  * correctly rounded; or COLUMN_BIT_PATTERNS, and each number is its value's bits. */
-unsigned column_read_scaled(struct reader *, size_t count, struct row_range, int64_t *numbers);
+unsigned column_read_scaled(struct bytes *, size_t count, struct row_range, int64_t *numbers);
 void column_unscale(const int64_t *numbers, size_t count, unsigned decimals, double *values);

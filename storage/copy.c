@@ -31,7 +31,7 @@ static void copy_database(struct copy *copy, enum database database)
     struct walk walk;
     walk_open(&walk, &copy->from, database);
     for (bool more = walk_seek(&walk, NULL); more && !copy->to.failed; more = walk_next(&walk)) {
-        MDB_val key = {reader_left(&walk.key), (void *)walk.key.at}, value = walk.stored;
+        MDB_val key = {bytes_left(&walk.key), (void *)walk.key.at}, value = walk.stored;
         /* Appending fills the pages. The new store has counters of its own to overwrite. */
         unsigned flags = database == DB_META       ? 0
                          : database == DB_POSTINGS ? MDB_APPENDDUP

@@ -27,15 +27,15 @@ void details_blob_write(struct txn *txn, uint64_t batch_number, const struct buf
 bool details_blob_read(struct txn *txn, uint64_t batch_number, struct buffer *blob)
 {
     struct key key;
-    struct reader stored;
+    struct bytes stored;
     struct error err;
     key_set_number(&key, 8, batch_number);
     return txn_get(txn, DB_DETAILS, &key, &stored) &&
-           (decompress_bytes(stored.at, reader_left(&stored), 2 * WIRE_MAX_BYTES, blob, &err) ||
+           (decompress_bytes(stored.at, bytes_left(&stored), 2 * WIRE_MAX_BYTES, blob, &err) ||
             txn_damaged(txn, "a batch's details cannot be decompressed"));
 }
 
-bool details_blob_next(struct reader *blob, uint64_t *key, struct reader *packed)
+bool details_blob_next(struct bytes *blob, uint64_t *key, struct bytes *packed)
 {
     *key = read_fixed(blob);
     *packed = read_sized(blob);
@@ -43,12 +43,12 @@ bool details_blob_next(struct reader *blob, uint64_t *key, struct reader *packed
 }
 
 void details_blob_edit(struct txn *txn, uint64_t batch_number,
-                       void (*edit)(void *, uint64_t, uint64_t, struct reader, struct buffer *),
+                       void (*edit)(void *, uint64_t, uint64_t, struct bytes, struct buffer *),
                        void *context)
 {
     struct buffer before = {0}, after = {0};
     if (details_blob_read(txn, batch_number, &before)) {
-        struct reader in = reader_of(before.data, before.length), packed;
+        struct bytes in = bytes_of(before.data, before.length), packed;
         for (uint64_t key; details_blob_next(&in, &key, &packed);)
             edit(context, batch_number, key, packed, &after);
         if (after.length != before.length)

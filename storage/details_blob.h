@@ -10,10 +10,10 @@ void details_blob_write(struct txn *, uint64_t batch_number, const struct buffer
 /* Appends the blob. False if the batch has none. */
 bool details_blob_read(struct txn *, uint64_t batch_number, struct buffer *blob);
 /* False at the end. */
-bool details_blob_next(struct reader *blob, uint64_t *key, struct reader *packed);
+bool details_blob_next(struct bytes *blob, uint64_t *key, struct bytes *packed);
 
 /* Replaces the blob with what `edit` adds for each of its records. */
 void details_blob_edit(struct txn *, uint64_t batch_number,
                        void (*edit)(void *context, uint64_t batch_number, uint64_t key,
-                                    struct reader packed, struct buffer *blob),
+                                    struct bytes packed, struct buffer *blob),
                        void *context);

@@ -12,7 +12,7 @@
 
 typedef bool rows_visitor(void *context, struct rows *, struct error *);
 
-struct engine {
+struct store_engine {
     void (*close)(struct store *);
     const char *(*dir)(const struct store *);
     const char *(*data_file)(const struct store *);
@@ -55,14 +55,14 @@ struct engine {
                          struct error *);
 };
 
-static inline const struct engine *store_engine(const struct store *store)
+static inline const struct store_engine *store_engine(const struct store *store)
 {
-    return *(const struct engine *const *)store;
+    return *(const struct store_engine *const *)store;
 }
 
-static inline const struct engine *view_engine(const struct view *view)
+static inline const struct store_engine *view_engine(const struct view *view)
 {
-    return *(const struct engine *const *)view;
+    return *(const struct store_engine *const *)view;
 }
 
 /* Whether a case can have matching records. Sets its row conditions: those of `varying`, a bit for
@@ -72,4 +72,4 @@ bool extents_by_scan(const struct selection *, struct extent *zeroed, struct err
 /* Gives a record the case's metrics, without their values. */
 void record_add_case_metrics(const struct stored_case *, struct arena *, struct record *);
 /* Reads a msgpack map of the members in proto/details.h into a record that has its metrics. */
-bool details_unpack(struct reader packed, struct arena *, struct record *);
+bool details_unpack(struct bytes packed, struct arena *, struct record *);

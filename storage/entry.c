@@ -25,7 +25,7 @@ bool entry_find_run(struct txn *txn, const char *id, int64_t *first_ms, int64_t 
     if (strlen(id) > RECORD_MAX_NAME_BYTES)
         return false;
     key_set_text(&key, id);
-    struct span span = span_read(txn, DB_RUNS, &key);
+    struct time_span span = span_read(txn, DB_RUNS, &key);
     if (span.last_ms < 0)
         return false;
     *first_ms = span.first_ms;
@@ -33,7 +33,7 @@ bool entry_find_run(struct txn *txn, const char *id, int64_t *first_ms, int64_t 
     return true;
 }
 
-void entry_widen_run(struct txn *txn, const struct run *run, struct span span)
+void entry_widen_run(struct txn *txn, const struct run *run, struct time_span span)
 {
     struct key key;
     if (run->id) {
@@ -46,7 +46,7 @@ void entry_widen_run(struct txn *txn, const struct run *run, struct span span)
     }
 }
 
-struct span entry_commit_span(struct txn *txn, const char *commit)
+struct time_span entry_commit_span(struct txn *txn, const char *commit)
 {
     struct key key;
     key_set_hash(&key, hash_text(commit));
@@ -124,12 +124,12 @@ void entry_shrink(struct txn *txn, struct view *snapshot, uint64_t batch_number,
         write_entry(txn, batch_number, &entry, false);
 }
 
-static void read_run(struct view *view, struct reader *in, struct stored_run *stored)
+static void read_run(struct view *view, struct bytes *in, struct stored_run *stored)
 {
     struct run *run = &stored->run;
     run->id = arena_text(&view->arena, read_text(in));
     uint64_t kind = read_varint(in);
-    run->kind = (enum run_kind)(kind < RUN_KIND_COUNT ? kind : reader_fail(in));
+    run->kind = (enum run_kind)(kind < RUN_KIND_COUNT ? kind : bytes_fail(in));
     run->commit = catalog_text(view, read_varint(in));
     run->repo = catalog_text(view, read_varint(in));
     run->commit_time_ms = (int64_t)read_varint(in);
@@ -137,7 +137,7 @@ static void read_run(struct view *view, struct reader *in, struct stored_run *st
     stored->identity = run_identity(run);
 }
 
-static void read_records_part(struct view *view, struct reader *in, struct entry *entry)
+static void read_records_part(struct view *view, struct bytes *in, struct entry *entry)
 {
     struct bounds *bounds = &entry->bounds;
     entry->records = read_varint(in);
@@ -147,7 +147,7 @@ static void read_records_part(struct view *view, struct reader *in, struct entry
     bounds->first_case = (uint32_t)read_varint(in);
     bounds->last_case = (uint32_t)read_varint(in);
     uint64_t run_count = read_varint(in);
-    entry->run_count = run_count <= reader_left(in) ? run_count : reader_fail(in);
+    entry->run_count = run_count <= bytes_left(in) ? run_count : bytes_fail(in);
     entry->runs = arena_new(&view->arena, entry->run_count, sizeof *entry->runs);
     for (size_t i = 0; i < entry->run_count; i++)
         read_run(view, in, &entry->runs[i]);
@@ -159,7 +159,7 @@ const struct entry *entry_read(struct view *view, uint64_t batch_number)
     if (known)
         return known;
     struct key key;
-    struct reader in;
+    struct bytes in;
     key_set_number(&key, 8, batch_number);
     if (!txn_get(&view->txn, DB_JOURNAL, &key, &in))
         return NULL;
@@ -176,9 +176,9 @@ const struct entry *entry_read(struct view *view, uint64_t batch_number)
         entry->deletion.host = arena_text(&view->arena, read_text(&in));
         entry->deletion.until_ms = (int64_t)read_varint(&in);
     } else {
-        reader_fail(&in);
+        bytes_fail(&in);
     }
-    if (in.failed || reader_left(&in))
+    if (in.failed || bytes_left(&in))
         txn_damaged(&view->txn, "a journal entry cannot be decoded");
     cache_put(&view->entries, batch_number, entry);
     return entry;

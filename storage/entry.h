@@ -21,9 +21,9 @@ uint64_t entry_append(struct txn *, struct entry);
 void entry_shrink(struct txn *, struct view *snapshot, uint64_t batch_number, uint64_t records,
                   bool forget_if_empty);
 /* Notes when a run took place, under its id and under its commit. */
-void entry_widen_run(struct txn *, const struct run *, struct span);
+void entry_widen_run(struct txn *, const struct run *, struct time_span);
 /* Takes in the time of each of the commit's records. */
-struct span entry_commit_span(struct txn *, const char *commit);
+struct time_span entry_commit_span(struct txn *, const char *commit);
 /* NULL if the journal has no such batch. */
 const struct entry *entry_read(struct view *, uint64_t batch_number);
 /* The first entry after this number, or NULL. Retention leaves gaps in the numbers. */

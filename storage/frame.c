@@ -252,7 +252,7 @@ WIDE_VECTORS static void unpack_groups(const uint8_t *bytes, const struct packin
 }
 
 /* `bytes` start with the bits, and may go on after them. */
-static void unpack(struct reader bytes, struct packing p, struct row_range range, int64_t *numbers)
+static void unpack(struct bytes bytes, struct packing p, struct row_range range, int64_t *numbers)
 {
     if (p.width == 0) {
         for (size_t i = 0; i < range.end - range.first; i++)
@@ -260,7 +260,7 @@ static void unpack(struct reader bytes, struct packing p, struct row_range range
         return;
     }
     uint64_t mask = UINT64_MAX >> (64 - p.width);
-    size_t size = reader_left(&bytes), bit = range.first * p.width, end = range.end * p.width;
+    size_t size = bytes_left(&bytes), bit = range.first * p.width, end = range.end * p.width;
     if (p.width > ONE_LOAD_WIDTH || size < 8) {
         for (; bit < end; bit += p.width)
             *numbers++ =
@@ -283,16 +283,16 @@ static void unpack(struct reader bytes, struct packing p, struct row_range range
         *numbers++ = (int64_t)(p.base + p.step * (word >> (bit - last_load) & mask));
 }
 
-static void read_bits(struct reader *in, struct packing packing, size_t rows,
-                      struct row_range range, int64_t *numbers)
+static void read_bits(struct bytes *in, struct packing packing, size_t rows, struct row_range range,
+                      int64_t *numbers)
 {
-    struct reader bytes = *in;
+    struct bytes bytes = *in;
     read_bytes(in, packing.width <= 64 ? (rows * packing.width + 7) / 8 : UINT64_MAX);
     if (!in->failed && range.first < range.end)
         unpack(bytes, packing, range, numbers);
 }
 
-static struct packing read_header(struct reader *in)
+static struct packing read_header(struct bytes *in)
 {
     struct packing packing = {.width = read_varint(in)};
     packing.base = (uint64_t)read_signed(in);
@@ -300,13 +300,13 @@ static struct packing read_header(struct reader *in)
     return packing;
 }
 
-static void read_pieces(struct reader *in, struct packing frame, size_t count,
+static void read_pieces(struct bytes *in, struct packing frame, size_t count,
                         struct row_range range, int64_t *numbers)
 {
     int64_t tables[TABLE_COUNT][FRAME_MAX_PIECES];
     uint64_t piece_count = read_varint(in);
     if (piece_count > FRAME_MAX_PIECES)
-        piece_count = reader_fail(in);
+        piece_count = bytes_fail(in);
     for (enum table table = TABLE_GROUPS; table < TABLE_COUNT; table++)
         read_bits(in, read_header(in), piece_count, (struct row_range){0, piece_count},
                   tables[table]);
@@ -322,10 +322,10 @@ static void read_pieces(struct reader *in, struct packing frame, size_t count,
         row = end;
     }
     if (row < count)
-        reader_fail(in);
+        bytes_fail(in);
 }
 
-void frame_read(struct reader *in, size_t count, struct row_range range, int64_t *numbers)
+void frame_read(struct bytes *in, size_t count, struct row_range range, int64_t *numbers)
 {
     struct packing packing = read_header(in);
     if (packing.width == IN_PIECES)

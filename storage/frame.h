@@ -40,4 +40,4 @@ void frame_plan(struct frame_plan *, const int64_t *numbers, size_t count);
 void frame_write(struct buffer *, const struct frame_plan *);
 /* Moves past a frame of `count` rows, and stores those of the range from `numbers[0]` on. A damaged
  * frame fails the reader and gives zeros. */
-void frame_read(struct reader *, size_t count, struct row_range, int64_t *numbers);
+void frame_read(struct bytes *, size_t count, struct row_range, int64_t *numbers);

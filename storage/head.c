@@ -116,7 +116,7 @@ static uint64_t write_entry(struct head *head)
     for (size_t i = 0; i < entry.run_count; i++) {
         bounds_widen(&entry.bounds, spans[i]);
         entry_widen_run(txn, &entry.runs[i].run,
-                        (struct span){spans[i].first_ms, spans[i].last_ms});
+                        (struct time_span){spans[i].first_ms, spans[i].last_ms});
     }
     uint64_t number = entry_append(txn, entry);
     txn_count(txn, "records", entry.records);

@@ -14,7 +14,7 @@ static bool has_environment_key(struct view *view, const char *key)
     return catalog_has_environment_key(&view->txn, key);
 }
 
-const struct engine lmdb_engine = {
+const struct store_engine lmdb_engine = {
     .close = lmdb_store_close,
     .dir = lmdb_store_dir,
     .data_file = lmdb_store_data_file,

@@ -3,7 +3,7 @@
 
 #include "storage/engine.h"
 
-extern const struct engine lmdb_engine;
+extern const struct store_engine lmdb_engine;
 
 void lmdb_store_close(struct store *);
 const char *lmdb_store_dir(const struct store *);

@@ -13,10 +13,11 @@ struct verdict {
 
 static int compare_spans(const void *a, const void *b)
 {
-    return COMPARE(((const struct span *)a)->first_ms, ((const struct span *)b)->first_ms);
+    return COMPARE(((const struct time_span *)a)->first_ms,
+                   ((const struct time_span *)b)->first_ms);
 }
 
-static void add_window(struct matcher *m, struct span span)
+static void add_window(struct matcher *m, struct time_span span)
 {
     span.first_ms = MAX(span.first_ms, m->bounds.first_ms);
     span.last_ms = MIN(span.last_ms, m->bounds.last_ms);
@@ -26,7 +27,7 @@ static void add_window(struct matcher *m, struct span span)
 
 static void join_windows(struct matcher *m)
 {
-    struct span *windows = m->windows.items;
+    struct time_span *windows = m->windows.items;
     size_t kept = 0;
     array_sort(windows, m->windows.count, sizeof *windows, compare_spans);
     for (size_t i = 0; i < m->windows.count; i++)
@@ -49,14 +50,14 @@ static const struct condition *naming(const struct filter *filter, const char *k
 static void find_windows(struct matcher *m)
 {
     const struct condition *runs = naming(m->filter, "run"), *commits = naming(m->filter, "commit");
-    struct span span;
+    struct time_span span;
     for (size_t i = 0; runs && i < runs->any_of.count; i++)
         if (view_run_span(m->view, runs->any_of.items[i], &span.first_ms, &span.last_ms))
             add_window(m, span);
     for (size_t i = 0; !runs && commits && i < commits->any_of.count; i++)
         add_window(m, entry_commit_span(&m->view->txn, commits->any_of.items[i]));
     if (!runs && !commits)
-        add_window(m, (struct span){0, TIME_MAX_MS});
+        add_window(m, (struct time_span){0, TIME_MAX_MS});
     join_windows(m);
 }
 
@@ -175,7 +176,7 @@ static bool take_windows(struct matcher *m, const struct chunk *chunk,
     struct row_range range = {0};
     for (size_t i = window_from(m, chunk->first_ms);
          i < m->windows.count && range.end < chunk->count; i++) {
-        struct span window = m->windows.items[i];
+        struct time_span window = m->windows.items[i];
         range.first = times_reach(to->time_ms, range.end, chunk->count, window.first_ms);
         range.end = times_reach(to->time_ms, range.first, chunk->count, window.last_ms + 1);
         if (range.first < range.end && !take_range(m, chunk, selected, range, to))
@@ -210,7 +211,7 @@ const struct matching *matcher_match(struct matcher *m, const struct chunk *chun
         return m->latest;
     m->latest_bytes = chunk->timeline.at;
     m->latest_conditions = conditions;
-    struct hash key = hash_bytes(chunk->timeline.at, reader_left(&chunk->timeline));
+    struct hash key = hash_bytes(chunk->timeline.at, bytes_left(&chunk->timeline));
     key = (struct hash){key.low + conditions, key.high + chunk->count};
     for (size_t i = 0; reusable && i < MATCHER_TIMELINES; i++)
         if (hash_equal(m->kept[i].key, key))
@@ -238,12 +239,12 @@ void matcher_free(struct matcher *m)
 bool matching_read_values(const struct matching *matching, const struct chunk *chunk, size_t metric,
                           double *values)
 {
-    struct reader whole = chunk_column(chunk, metric);
+    struct bytes whole = chunk_column(chunk, metric);
     const uint16_t *chunk_row = matching->chunk_row;
     bool sound = true;
     for (size_t i = 0; i < matching->part_count; i++) {
         struct matching_part part = matching->parts[i];
-        struct reader column = whole;
+        struct bytes column = whole;
         column_read_doubles(&column, chunk->count, part.range, values);
         sound &= !column.failed;
         if (part.rows < part.range.end - part.range.first)

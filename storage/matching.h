@@ -29,7 +29,7 @@ struct matcher {
     struct view *view;
     const struct filter *filter;
     struct bounds bounds;
-    ARRAY(struct span) windows; /* apart and ascending; no row outside them matches */
+    ARRAY(struct time_span) windows; /* apart and ascending; no row outside them matches */
     uint64_t unwanted_flags, run_id_condition;
 
     struct matching kept[MATCHER_TIMELINES], *latest;

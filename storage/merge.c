@@ -91,9 +91,9 @@ static bool take_chunk(struct segment_writer *writer, struct input *input)
         segment_write_draft(writer);
     if (chunk->count > draft->max_rows || !take_timeline(input, rows))
         return false;
-    struct reader columns = chunk->columns;
+    struct bytes columns = chunk->columns;
     for (size_t metric = 0; metric < draft->metric_count; metric++) {
-        struct reader column = read_sized(&columns);
+        struct bytes column = read_sized(&columns);
         column_read_doubles(&column, chunk->count, chunk_rows(chunk),
                             draft_values(draft, metric) + rows->count);
         if (column.failed)

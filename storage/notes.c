@@ -33,7 +33,7 @@ struct value *lmdb_view_notes(struct view *view, const char *topic, struct arena
     for (bool more = walk_seek(&walk, &prefix); more && walk_has_prefix(&walk, &prefix);
          more = walk_next(&walk)) {
         struct error err;
-        struct value *note = unpack_value(arena, walk.value.at, reader_left(&walk.value), &err);
+        struct value *note = unpack_value(arena, walk.value.at, bytes_left(&walk.value), &err);
         read_text(&walk.key);
         const char *name = read_text(&walk.key);
         if (!note || !name) {

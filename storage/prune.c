@@ -64,11 +64,11 @@ static bool copy_kept_rows(void *context, struct rows *rows, struct error *err)
 }
 
 static void keep_unless_dropped(void *context, uint64_t batch_number, uint64_t key,
-                                struct reader packed, struct buffer *blob)
+                                struct bytes packed, struct buffer *blob)
 {
     size_t unused;
     if (!hash_map_get(context, hash_of_ids(batch_number, key), &unused))
-        details_blob_add(blob, key, packed.at, reader_left(&packed));
+        details_blob_add(blob, key, packed.at, bytes_left(&packed));
 }
 
 static void settle_losses(struct rewrite *rewrite, struct txn *txn, struct view *snapshot)

@@ -85,12 +85,12 @@ static bool drop_batches(struct store *store, const struct retention *retention,
 }
 
 static void copy_without_log(void *context, uint64_t batch_number, uint64_t key,
-                             struct reader packed, struct buffer *blob)
+                             struct bytes packed, struct buffer *blob)
 {
     (void)context, (void)batch_number;
     struct arena arena = {0};
     struct error err;
-    struct value *details = unpack_value(&arena, packed.at, reader_left(&packed), &err);
+    struct value *details = unpack_value(&arena, packed.at, bytes_left(&packed), &err);
     struct value *report = (struct value *)value_get(details, "report");
     if (value_get(report, "log") || value_get(report, "trace")) {
         struct value kept = {.type = VALUE_MAP, .key = report->key, .next = report->next};
@@ -104,7 +104,7 @@ static void copy_without_log(void *context, uint64_t batch_number, uint64_t key,
         details_blob_add(blob, key, repacked.data, repacked.length);
         buffer_free(&repacked);
     } else {
-        details_blob_add(blob, key, packed.at, reader_left(&packed));
+        details_blob_add(blob, key, packed.at, bytes_left(&packed));
     }
     arena_free(&arena);
 }

@@ -55,7 +55,7 @@ void segments_read(struct txn *txn, enum lane lane, segment_list *segments)
     for (bool more = walk_seek(&walk, &prefix); more && walk_has_prefix(&walk, &prefix);
          more = walk_next(&walk)) {
         struct segment *segment = array_push(segments);
-        struct reader *in = &walk.value;
+        struct bytes *in = &walk.value;
         segment->lane = lane;
         segment->bounds.first_batch = walk_key_number(&walk, 1, 8);
         segment->id = walk_key_number(&walk, 9, 8);
@@ -67,7 +67,7 @@ void segments_read(struct txn *txn, enum lane lane, segment_list *segments)
         segment->bounds.last_ms = (int64_t)read_varint(in);
         segment->bounds.first_case = (uint32_t)read_varint(in);
         segment->bounds.last_case = (uint32_t)read_varint(in);
-        if (in->failed || reader_left(in))
+        if (in->failed || bytes_left(in))
             txn_damaged(txn, "a segment's entry cannot be decoded");
     }
     walk_close(&walk);
@@ -85,7 +85,7 @@ void segment_delete(struct txn *txn, const struct segment *segment)
 bool segment_is_current(struct txn *txn, const struct segment *segment)
 {
     struct key key;
-    struct reader stored;
+    struct bytes stored;
     set_segment_key(&key, segment);
     return txn_get(txn, DB_SEGMENTS, &key, &stored) && read_varint(&stored) == segment->sealed &&
            read_varint(&stored) == segment->rows;
@@ -200,11 +200,10 @@ void segment_writer_release(struct segment_writer *writer, struct txn *txn, stru
     } else {
         writer->segment.id = txn_count(txn, "segments", 1);
     }
-    for (struct reader held = reader_of(writer->held.data, writer->held.length);
-         reader_left(&held);) {
+    for (struct bytes held = bytes_of(writer->held.data, writer->held.length); bytes_left(&held);) {
         uint32_t last_case = (uint32_t)read_varint(&held);
-        struct reader bytes = read_sized(&held);
-        put_block(writer, txn, last_case, &(struct buffer){(char *)bytes.at, reader_left(&bytes)});
+        struct bytes bytes = read_sized(&held);
+        put_block(writer, txn, last_case, &(struct buffer){(char *)bytes.at, bytes_left(&bytes)});
     }
     writer->held.length = 0;
     write_segment(txn, &writer->segment);

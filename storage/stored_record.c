@@ -81,9 +81,9 @@ static void load_details(struct view *view, uint64_t batch_number)
     }
     struct buffer blob = {0};
     if (details_blob_read(&view->txn, batch_number, &blob)) {
-        struct reader in = reader_of(arena_copy(&view->details_arena, blob.data, blob.length),
-                                     blob.length),
-                      packed;
+        struct bytes in = bytes_of(arena_copy(&view->details_arena, blob.data, blob.length),
+                                   blob.length),
+                     packed;
         for (uint64_t key; details_blob_next(&in, &key, &packed);) {
             hash_map_intern(&view->detail_positions, hash_of_ids(batch_number, key),
                             view->details.count);
@@ -94,11 +94,11 @@ static void load_details(struct view *view, uint64_t batch_number)
     buffer_free(&blob);
 }
 
-bool details_unpack(struct reader packed, struct arena *arena, struct record *record)
+bool details_unpack(struct bytes packed, struct arena *arena, struct record *record)
 {
     msgpack_unpacked unpacked;
     struct error err;
-    size_t offset = 0, length = reader_left(&packed);
+    size_t offset = 0, length = bytes_left(&packed);
     if (!unpack_object(packed.at, length, &offset, length, &unpacked, &err))
         return false;
     bool ok = unpacked.data.type == MSGPACK_OBJECT_MAP;

@@ -27,14 +27,14 @@ static struct key case_key(uint32_t case_id)
 
 static bool covers(struct txn *txn, struct key key, int64_t time_ms)
 {
-    struct span span = span_read(txn, DB_TOMBSTONES, &key);
+    struct time_span span = span_read(txn, DB_TOMBSTONES, &key);
     return span.first_ms <= time_ms && time_ms <= span.last_ms;
 }
 
 bool tombstone_add_deletion(struct txn *txn, const struct deletion *deletion)
 {
     struct key key = deletion->run ? named_key('r', deletion->run) : named_key('h', deletion->host);
-    return span_widen(txn, DB_TOMBSTONES, &key, (struct span){0, deletion->until_ms});
+    return span_widen(txn, DB_TOMBSTONES, &key, (struct time_span){0, deletion->until_ms});
 }
 
 bool tombstones_exist(struct txn *txn)
@@ -62,19 +62,19 @@ struct minute_bit {
 static void read_minute(struct txn *txn, uint32_t case_id, int64_t time_ms, struct minute_bit *bit)
 {
     size_t minute = (size_t)(time_ms % DAY_MS / MINUTE_MS);
-    struct reader stored;
+    struct bytes stored;
     *bit = (struct minute_bit){.byte = minute / 8, .mask = (unsigned char)(1 << minute % 8)};
     key_set_number(&bit->key, 1, 'm');
     key_add_number(&bit->key, 4, case_id);
     key_add_number(&bit->key, 4, (uint64_t)(time_ms / DAY_MS));
     if (txn_get(txn, DB_TOMBSTONES, &bit->key, &stored))
-        memcpy(bit->day, stored.at, MIN(reader_left(&stored), sizeof bit->day));
+        memcpy(bit->day, stored.at, MIN(bytes_left(&stored), sizeof bit->day));
 }
 
 void tombstone_add_summarised(struct txn *txn, uint32_t case_id, int64_t first_ms, int64_t last_ms)
 {
     struct key key = case_key(case_id);
-    span_widen(txn, DB_TOMBSTONES, &key, (struct span){first_ms, last_ms});
+    span_widen(txn, DB_TOMBSTONES, &key, (struct time_span){first_ms, last_ms});
     struct minute_bit bit;
     read_minute(txn, case_id, first_ms, &bit);
     if (bit.day[bit.byte] & bit.mask)

@@ -148,14 +148,14 @@ static uint32_t checksum(MDB_val key, const void *value, size_t length)
     return (uint32_t)(hash_bytes64(key.mv_data, key.mv_size) ^ hash_bytes64(value, length) >> 32);
 }
 
-static bool verify(struct txn *txn, MDB_val key, MDB_val stored, struct reader *value)
+static bool verify(struct txn *txn, MDB_val key, MDB_val stored, struct bytes *value)
 {
     const uint8_t *bytes = stored.mv_data;
     size_t length = stored.mv_size - CHECKSUM_BYTES;
     if (stored.mv_size < CHECKSUM_BYTES ||
         get_big_endian(bytes + length, CHECKSUM_BYTES) != checksum(key, bytes, length))
         return txn_damaged(txn, "a value does not match its checksum");
-    *value = reader_of(bytes, length);
+    *value = bytes_of(bytes, length);
     return true;
 }
 
@@ -169,10 +169,10 @@ static int find(struct txn *txn, enum database database, MDB_val name, MDB_val *
     return status == MDB_SUCCESS ? mdb_cursor_get(*finder, &name, stored, MDB_SET) : status;
 }
 
-bool txn_get(struct txn *txn, enum database database, const struct key *key, struct reader *value)
+bool txn_get(struct txn *txn, enum database database, const struct key *key, struct bytes *value)
 {
     MDB_val name = as_val(key), stored = {0};
-    *value = (struct reader){.failed = true};
+    *value = (struct bytes){.failed = true};
     return !txn->failed && txn_check(txn, find(txn, database, name, &stored), "read") &&
            verify(txn, name, stored, value);
 }
@@ -215,7 +215,7 @@ void txn_delete(struct txn *txn, enum database database, const struct key *key)
 uint64_t txn_count(struct txn *txn, const char *name, uint64_t increase)
 {
     struct key key;
-    struct reader stored;
+    struct bytes stored;
     key_set_text(&key, name);
     uint64_t count = (txn_get(txn, DB_META, &key, &stored) ? read_varint(&stored) : 0) + increase;
     if (increase) {
@@ -244,10 +244,10 @@ uint64_t txn_used_bytes(struct txn *txn)
     return bytes;
 }
 
-struct span span_read(struct txn *txn, enum database database, const struct key *key)
+struct time_span span_read(struct txn *txn, enum database database, const struct key *key)
 {
-    struct span span = {INT64_MAX, -1};
-    struct reader stored;
+    struct time_span span = {INT64_MAX, -1};
+    struct bytes stored;
     if (txn_get(txn, database, key, &stored)) {
         span.first_ms = (int64_t)read_varint(&stored);
         span.last_ms = (int64_t)read_varint(&stored);
@@ -255,9 +255,10 @@ struct span span_read(struct txn *txn, enum database database, const struct key 
     return span;
 }
 
-bool span_widen(struct txn *txn, enum database database, const struct key *key, struct span span)
+bool span_widen(struct txn *txn, enum database database, const struct key *key,
+                struct time_span span)
 {
-    struct span earlier = span_read(txn, database, key);
+    struct time_span earlier = span_read(txn, database, key);
     if (earlier.first_ms <= span.first_ms && span.last_ms <= earlier.last_ms)
         return false;
     struct buffer value = {0};
@@ -282,7 +283,7 @@ static bool move(struct walk *walk, MDB_val key, MDB_cursor_op operation)
     if (walk->txn->failed ||
         !txn_check(walk->txn, mdb_cursor_get(walk->cursor, &key, &stored, operation), "read"))
         return false;
-    walk->key = reader_of(key.mv_data, key.mv_size);
+    walk->key = bytes_of(key.mv_data, key.mv_size);
     walk->stored = stored;
     return walk->unchecked || verify(walk->txn, key, stored, &walk->value);
 }
@@ -304,13 +305,13 @@ bool walk_last(struct walk *walk)
 
 bool walk_has_prefix(const struct walk *walk, const struct key *prefix)
 {
-    return reader_left(&walk->key) >= prefix->length &&
+    return bytes_left(&walk->key) >= prefix->length &&
            memcmp(walk->key.at, prefix->bytes, prefix->length) == 0;
 }
 
 uint64_t walk_key_number(const struct walk *walk, size_t offset, size_t width)
 {
-    if (reader_left(&walk->key) < offset + width)
+    if (bytes_left(&walk->key) < offset + width)
         return txn_damaged(walk->txn, "a key is too short");
     return get_big_endian(walk->key.at + offset, width);
 }
@@ -338,7 +339,7 @@ void txn_delete_prefix(struct txn *txn, enum database database, const struct key
     for (MDB_val key = as_val(prefix), value; !txn->failed; key = as_val(prefix)) {
         if (!txn_check(txn, mdb_cursor_get(walk.cursor, &key, &value, MDB_SET_RANGE), "read"))
             break;
-        walk.key = reader_of(key.mv_data, key.mv_size);
+        walk.key = bytes_of(key.mv_data, key.mv_size);
         if (!walk_has_prefix(&walk, prefix))
             break;
         txn_check(txn, mdb_cursor_del(walk.cursor, 0), "delete");

@@ -35,7 +35,7 @@ enum database {
 extern const char *const database_names[DB_COUNT];
 
 struct store {
-    const struct engine *engine;
+    const struct store_engine *engine;
     char *dir, *data_file;
     int dir_fd, gate_fd; /* for the locks of lmdb_files.c */
     MDB_env *env;
@@ -89,7 +89,7 @@ bool txn_damaged(struct txn *, const char *what);
 bool txn_check(struct txn *, int status, const char *action);
 
 /* The value is valid until the transaction's next write or its end. */
-bool txn_get(struct txn *, enum database, const struct key *, struct reader *value);
+bool txn_get(struct txn *, enum database, const struct key *, struct bytes *value);
 void txn_put(struct txn *, enum database, const struct key *, const struct buffer *value);
 /* For a key greater than every other in the database: fills pages completely. */
 void txn_append(struct txn *, enum database, const struct key *, const struct buffer *value);
@@ -105,19 +105,19 @@ void txn_raise(struct txn *, const char *name, uint64_t value);
 uint64_t txn_used_bytes(struct txn *);
 
 /* A value that is two times, both inclusive. A missing one is an empty span. */
-struct span {
+struct time_span {
     int64_t first_ms, last_ms;
 };
 
-struct span span_read(struct txn *, enum database, const struct key *);
+struct time_span span_read(struct txn *, enum database, const struct key *);
 /* False if it was that wide already. */
-bool span_widen(struct txn *, enum database, const struct key *, struct span);
+bool span_widen(struct txn *, enum database, const struct key *, struct time_span);
 
 /* Walks a database in order of key. Each move is false at the end. */
 struct walk {
     struct txn *txn;
     MDB_cursor *cursor;
-    struct reader key, value;
+    struct bytes key, value;
     MDB_val stored; /* the value with its checksum */
     bool unchecked;
 };

@@ -46,7 +46,7 @@ static void check_commit_spans(const struct rows *rows)
         const char *commit = view_run(rows->view, rows->origin[row])->commit;
         if (!commit)
             continue;
-        struct span span = entry_commit_span(&rows->view->txn, commit);
+        struct time_span span = entry_commit_span(&rows->view->txn, commit);
         if (rows->time_ms[row] < span.first_ms || rows->time_ms[row] > span.last_ms)
             txn_damaged(&rows->view->txn, "a record lies outside the span of its commit");
     }

@@ -11,7 +11,7 @@ struct stored_run {
 };
 
 struct view {
-    const struct engine *engine;
+    const struct store_engine *engine;
     struct txn txn;
     struct view *twin;
     struct arena arena;
@@ -22,7 +22,7 @@ struct view {
 
     struct arena details_arena;
     struct hash_map detail_positions; /* by batch and key; the key 0 marks a loaded batch */
-    ARRAY(struct reader) details;
+    ARRAY(struct bytes) details;
 };
 
 struct view *view_begin(struct store *, bool writing);

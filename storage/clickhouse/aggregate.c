@@ -47,7 +47,7 @@ static void survey(const struct selection *selection, bool of_summaries, struct 
     for (ch_ask(session, &query, &answer); ch_more(&answer);) {
         size_t position = 0;
         if (!hash_map_get(&positions, hash_of_ids(read_fixed(&answer.in), 0), &position))
-            reader_fail(&answer.in);
+            bytes_fail(&answer.in);
         extents[position].records = read_fixed(&answer.in);
         extents[position].first_ms = take_time(&answer.in);
         extents[position].last_ms = take_time(&answer.in);
@@ -152,7 +152,7 @@ static void add_limb(struct exact_sum *sum, int64_t limb, int power)
     exact_sum_add(sum, ldexp((double)low, power));
 }
 
-static void take_part(struct reader *in, struct ch_part *part)
+static void take_part(struct bytes *in, struct ch_part *part)
 {
     int power = (int)(read_fixed(in) & 0xff) * POWER_STEP + LOWEST_POWER;
     add_limb(&part->sum, (int64_t)read_fixed(in), power + LIMB_BITS);
@@ -174,18 +174,18 @@ void ch_aggregate(const struct ch_aggregation *job)
     struct ch_view *view = ch_view_of(job->selection->view);
     struct ch_query query = {0};
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     build_query(&query, job);
     ch_ask(&view->session, &query, &answer);
     size_t parts = 0;
-    for (struct reader ahead = *in; reader_left(&ahead); parts++) {
+    for (struct bytes ahead = *in; bytes_left(&ahead); parts++) {
         struct ch_part part = {0};
         take_part(&ahead, &part);
         read_bytes(&ahead, job->keep_values ? take_length(&ahead) * sizeof(double) : 0);
         if (part.origin)
             ch_meet_origin(view, part.origin);
         if (ahead.failed || part.position >= job->selection->cases.count)
-            reader_fail(in);
+            bytes_fail(in);
     }
     if (parts > MAX_PARTS)
         ch_fail(&view->session, ERROR_LIMIT,

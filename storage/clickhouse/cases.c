@@ -6,22 +6,22 @@
 #include <stdlib.h>
 
 /* Cases with equal metrics share the array. */
-static void take_metrics(struct ch_view *view, struct reader *in, struct stored_case *stored)
+static void take_metrics(struct ch_view *view, struct bytes *in, struct stored_case *stored)
 {
-    struct reader bytes = *in;
+    struct bytes bytes = *in;
     for (int array = 0; array < 3; array++)
         for (size_t left = take_length(in); left > 0; left--)
             read_sized(in);
     struct hash key = hash_bytes(bytes.at, (size_t)(in->at - bytes.at));
     size_t count = take_length(&bytes);
-    count = stored->metric_count = count <= RECORD_MAX_METRICS ? count : reader_fail(in);
+    count = stored->metric_count = count <= RECORD_MAX_METRICS ? count : bytes_fail(in);
     stored->metrics = ch_cache_get(&view->metric_lists, key);
     if (stored->metrics)
         return;
     struct stored_metric *metrics = arena_new(&view->arena, count, sizeof *metrics);
     for (size_t i = 0; i < count; i++)
         if (!(metrics[i].name = ch_take_text(view, &bytes)))
-            reader_fail(&bytes);
+            bytes_fail(&bytes);
     expect_length(&bytes, count);
     for (size_t i = 0; i < count; i++)
         metrics[i].unit = ch_take_text(view, &bytes);
@@ -33,7 +33,7 @@ static void take_metrics(struct ch_view *view, struct reader *in, struct stored_
     }
     stored->metrics = metrics;
     if (bytes.failed)
-        stored->metric_count = reader_fail(in);
+        stored->metric_count = bytes_fail(in);
     else
         ch_cache_put(&view->metric_lists, key, metrics);
 }
@@ -54,7 +54,7 @@ static case_list finish_query(struct ch_query *query, struct ch_view *view)
     ch_sql(query, " ORDER BY first_seen, batch DESC LIMIT %d", CH_MAX_SELECTED_CASES + 1);
     case_list cases = {0};
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     size_t rows = 0;
     for (ch_ask(&view->session, query, &answer); ch_more(&answer); rows++) {
         struct ch_case read = {.id = read_fixed(in)};

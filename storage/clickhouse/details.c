@@ -19,13 +19,13 @@ struct noted {
     int64_t time_ms;
     uint64_t origin, id;
     bool is_failure;
-    struct reader bytes; /* once it is fetched */
+    struct bytes bytes; /* once it is fetched */
 };
 
 struct ch_details {
     struct hash_map positions; /* by origin and key */
     ARRAY(struct noted) noted;
-    ARRAY(struct place {
+    ARRAY(struct noted_order {
         uint64_t origin;
         size_t position;
     })
@@ -104,26 +104,26 @@ void ch_sql_details(struct ch_query *query, struct ch_view *view)
 }
 
 /* Not by json_read(): a record that came as msgpack may hold more objects than that takes. */
-static struct value *take_json(struct reader *in, struct arena *arena)
+static struct value *take_json(struct bytes *in, struct arena *arena)
 {
-    struct reader text = read_sized(in);
+    struct bytes text = read_sized(in);
     struct error err;
-    if (reader_left(&text) == 0)
+    if (bytes_left(&text) == 0)
         return NULL;
     const char *json = (const char *)text.at;
-    struct value *value = json_scan(arena, json, reader_left(&text));
+    struct value *value = json_scan(arena, json, bytes_left(&text));
     if (!value)
-        value = json_read_unscanned(arena, json, reader_left(&text), &err);
+        value = json_read_unscanned(arena, json, bytes_left(&text), &err);
     if (!value)
-        reader_fail(in);
+        bytes_fail(in);
     return value;
 }
 
-void ch_take_details(struct reader *in, struct arena *arena, struct record *record)
+void ch_take_details(struct bytes *in, struct arena *arena, struct record *record)
 {
     unsigned contents = take_byte(in, 2 * CH_HAS_LOG);
     size_t sampled = take_length(in);
-    sampled = sampled <= record->metrics.count ? sampled : reader_fail(in);
+    sampled = sampled <= record->metrics.count ? sampled : bytes_fail(in);
     for (struct metric *metric = record->metrics.items; sampled-- > 0; metric++) {
         metric->sample_count = take_length(in);
         double *samples = arena_new(arena, metric->sample_count, sizeof *samples);
@@ -142,9 +142,9 @@ void ch_take_details(struct reader *in, struct arena *arena, struct record *reco
     record->run.report = whole_report ? whole_report : report;
 }
 
-struct reader ch_skip_details(struct reader *in)
+struct bytes ch_skip_details(struct bytes *in)
 {
-    struct reader bytes = *in;
+    struct bytes bytes = *in;
     read_bytes(in, 1);
     for (size_t left = take_length(in); left > 0; left--)
         read_bytes(in, take_length(in) * sizeof(double));
@@ -176,7 +176,7 @@ struct record_ref ch_details_ref(struct ch_view *view, const struct stored_case 
 
 static int compare_places(const void *a, const void *b)
 {
-    const struct place *x = a, *y = b;
+    const struct noted_order *x = a, *y = b;
     return x->origin != y->origin ? COMPARE(x->origin, y->origin)
                                   : COMPARE(x->position, y->position);
 }
@@ -186,12 +186,12 @@ static size_t place_of(struct ch_details *details, size_t position)
 {
     if (details->order.count < details->noted.count) {
         for (size_t i = details->order.count; i < details->noted.count; i++)
-            *array_push(&details->order) = (struct place){details->noted.items[i].origin, i};
-        array_sort(details->order.items, details->order.count, sizeof(struct place),
+            *array_push(&details->order) = (struct noted_order){details->noted.items[i].origin, i};
+        array_sort(details->order.items, details->order.count, sizeof(struct noted_order),
                    compare_places);
     }
-    struct place wanted = {details->noted.items[position].origin, position};
-    const struct place *found =
+    struct noted_order wanted = {details->noted.items[position].origin, position};
+    const struct noted_order *found =
         bsearch(&wanted, details->order.items, details->order.count, sizeof wanted, compare_places);
     return (size_t)(found - details->order.items);
 }
@@ -242,11 +242,11 @@ static void fetch_from(struct ch_view *view, size_t position)
     struct ch_answer answer;
     for (ask_from(view, position, &answer); ch_more(&answer);) {
         uint64_t origin = read_fixed(&answer.in), id = read_fixed(&answer.in);
-        struct reader bytes = ch_skip_details(&answer.in);
-        size_t length = reader_left(&bytes), found;
+        struct bytes bytes = ch_skip_details(&answer.in);
+        size_t length = bytes_left(&bytes), found;
         if (hash_map_get(&details->positions, hash_of_ids(origin, key_of(id)), &found))
             details->noted.items[found].bytes =
-                reader_of(arena_copy(&details->fetched, bytes.at, length), length);
+                bytes_of(arena_copy(&details->fetched, bytes.at, length), length);
     }
     ch_answer_end(&view->session, &answer);
 }
@@ -263,7 +263,7 @@ void ch_read_details(struct view *public, struct record_ref ref, struct arena *a
     if (!details->noted.items[position].bytes.at)
         fetch_from(view, position);
     details->reads++;
-    struct reader bytes = details->noted.items[position].bytes;
+    struct bytes bytes = details->noted.items[position].bytes;
     if (!bytes.at) {
         ch_fail(&view->session, ERROR_SYSTEM, "a record was deleted while it was being read");
         return;

@@ -11,9 +11,9 @@ void ch_put_details(struct buffer *rows, const struct record *, struct buffer *s
 /* Appends the columns that ch_take_details() reads to a SELECT. */
 void ch_sql_details(struct ch_query *, struct ch_view *);
 /* Into a record that has its metrics. */
-void ch_take_details(struct reader *, struct arena *, struct record *);
+void ch_take_details(struct bytes *, struct arena *, struct record *);
 /* Returns the bytes that it has moved past. */
-struct reader ch_skip_details(struct reader *);
+struct bytes ch_skip_details(struct bytes *);
 
 /* Notes a record whose details may be asked for, so that one query can fetch those of many. */
 struct record_ref ch_details_ref(struct ch_view *, const struct stored_case *, int64_t time_ms,

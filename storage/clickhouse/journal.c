@@ -75,7 +75,7 @@ bool ch_journal_has(struct view *view, struct cursor cursor)
             ch_journal_cursor(view, cursor.batch_number).batch_id == cursor.batch_id);
 }
 
-struct page_plan {
+struct ch_page_plan {
     uint64_t first_batch; /* 0 if it has no records */
     uint64_t deletion;
     struct labels hosts;
@@ -83,7 +83,8 @@ struct page_plan {
     struct hash_map writers; /* by batch */
 };
 
-static void add_hosts(struct ch_view *view, struct page_plan *plan, struct reader *in, bool wanted)
+static void add_hosts(struct ch_view *view, struct ch_page_plan *plan, struct bytes *in,
+                      bool wanted)
 {
     for (size_t left = take_length(in); left > 0; left--) {
         const char *host = ch_take_text(view, in);
@@ -96,7 +97,7 @@ static void add_hosts(struct ch_view *view, struct page_plan *plan, struct reade
 
 /* Decides where the page ends. A deletion has a page to itself. */
 static void plan_page(struct ch_view *view, const struct filter *filter, struct journal_page *page,
-                      struct page_plan *plan)
+                      struct ch_page_plan *plan)
 {
     struct ch_query query = {0};
     select_after(&query, ch_public(view),
@@ -104,7 +105,7 @@ static void plan_page(struct ch_view *view, const struct filter *filter, struct 
     ch_sql(&query, " AND batch <= %" PRIu64 " ORDER BY batch LIMIT %d", page->until,
            page->max_weight ? MAX_PAGE_BATCHES : 1);
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     ch_ask(&view->session, &query, &answer);
     if (!ch_more(&answer) && !ch_failed(&view->session))
         page->after = page->until;
@@ -129,14 +130,14 @@ static void plan_page(struct ch_view *view, const struct filter *filter, struct 
     ch_answer_end(&view->session, &answer);
 }
 
-static struct hash batch_id(const struct page_plan *plan, uint64_t batch_number)
+static struct hash batch_id(const struct ch_page_plan *plan, uint64_t batch_number)
 {
     size_t writer = 0;
     hash_map_get(&plan->writers, hash_of_ids(batch_number, 0), &writer);
     return (struct hash){.high = batch_number, .low = writer};
 }
 
-static bool deliver_deletion(struct ch_view *view, const struct page_plan *plan,
+static bool deliver_deletion(struct ch_view *view, const struct ch_page_plan *plan,
                              const struct journal_page *page, struct error *err)
 {
     for (size_t i = 0; i < view->deletions.count; i++)
@@ -151,7 +152,7 @@ static bool deliver_deletion(struct ch_view *view, const struct page_plan *plan,
 
 /* False if no case matches. */
 static bool build_query(struct ch_query *query, struct ch_view *view, const struct filter *filter,
-                        const struct page_plan *plan, uint64_t last_batch)
+                        const struct ch_page_plan *plan, uint64_t last_batch)
 {
     bool every_case = !filter->metric && filter->conditions.count == 0;
     struct selection selection =
@@ -176,10 +177,10 @@ static bool build_query(struct ch_query *query, struct ch_view *view, const stru
 }
 
 /* Looks through the rows for what they refer to. */
-static void read_references(struct ch_view *view, struct reader in, const struct labels *hosts)
+static void read_references(struct ch_view *view, struct bytes in, const struct labels *hosts)
 {
     ARRAY(uint64_t) case_ids = {0};
-    while (reader_left(&in)) {
+    while (bytes_left(&in)) {
         *array_push(&case_ids) = read_fixed(&in);
         ch_meet_origin(view, read_fixed(&in));
         read_bytes(&in, 2 * sizeof(uint64_t));
@@ -190,7 +191,7 @@ static void read_references(struct ch_view *view, struct reader in, const struct
     free(case_ids.items);
 }
 
-static void take_record(struct ch_view *view, struct reader *in, const struct stored_case *stored,
+static void take_record(struct ch_view *view, struct bytes *in, const struct stored_case *stored,
                         uint64_t origin, struct batch *batch)
 {
     struct record record = {.time_ms = take_time(in), .labels = stored->labels};
@@ -207,16 +208,16 @@ static void take_record(struct ch_view *view, struct reader *in, const struct st
     batch_add_borrowed(batch, &record);
 }
 
-static bool deliver_records(struct ch_view *view, struct reader *in, const struct page_plan *plan,
+static bool deliver_records(struct ch_view *view, struct bytes *in, const struct ch_page_plan *plan,
                             const struct journal_page *page, struct error *err)
 {
     struct batch batch = {0};
     bool ok = true;
-    while (ok && reader_left(in)) {
+    while (ok && bytes_left(in)) {
         const struct stored_case *stored = ch_case(view, read_fixed(in));
         uint64_t origin = read_fixed(in);
         take_record(view, in, stored, origin, &batch);
-        struct reader next = *in;
+        struct bytes next = *in;
         read_fixed(&next);
         if (in->failed ||
             (origin_batch(read_fixed(&next)) == origin_batch(origin) && !batch_is_full(&batch)))
@@ -233,7 +234,7 @@ bool ch_journal_read(struct view *public, const struct filter *filter, struct jo
                      struct error *err)
 {
     struct ch_view *view = ch_view_of(public);
-    struct page_plan plan = {0};
+    struct ch_page_plan plan = {0};
     struct ch_query query = {0};
     if (page->after < page->until && ch_horizon(view)->batch < page->until)
         ch_fail(&view->session, ERROR_SYSTEM, "the store was restored while it was being read");

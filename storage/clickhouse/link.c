@@ -301,7 +301,7 @@ static void map_spilled(struct ch_session *session, struct transfer *t, struct c
     if (t->failure.kind)
         session->failure = t->failure;
     else
-        *answer = (struct ch_answer){reader_of(map, t->reply_bytes), {0}, map, t->reply_bytes};
+        *answer = (struct ch_answer){bytes_of(map, t->reply_bytes), {0}, map, t->reply_bytes};
 }
 
 void ch_ask(struct ch_session *session, struct ch_query *query, struct ch_answer *answer)
@@ -313,7 +313,7 @@ void ch_ask(struct ch_session *session, struct ch_query *query, struct ch_answer
     if (!ch_failed(session) && t.spill_fd >= 0) {
         map_spilled(session, &t, answer);
     } else if (!ch_failed(session)) {
-        *answer = (struct ch_answer){reader_of(t.reply.data, t.reply.length), t.reply};
+        *answer = (struct ch_answer){bytes_of(t.reply.data, t.reply.length), t.reply};
         t.reply = (struct buffer){0};
     }
     end_transfer(&t);

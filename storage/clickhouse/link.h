@@ -54,7 +54,7 @@ void ch_query_free(struct ch_query *);
 
 /* Rows in RowBinary. A large answer lies in a temporary file. */
 struct ch_answer {
-    struct reader in;
+    struct bytes in;
     struct buffer bytes;
     void *map;
     size_t map_bytes;
@@ -67,7 +67,7 @@ void ch_askf(struct ch_session *, struct ch_answer *, const char *format, ...) P
 
 static inline bool ch_more(const struct ch_answer *answer)
 {
-    return reader_left(&answer->in) > 0;
+    return bytes_left(&answer->in) > 0;
 }
 
 /* Fails the session if its reader has failed. */

@@ -109,11 +109,11 @@ struct value *ch_notes(struct view *public, const char *topic, struct arena *are
     struct ch_answer answer;
     for (ch_ask(&view->session, &query, &answer); ch_more(&answer);) {
         const char *name = take_text(&answer.in, arena);
-        struct reader json = read_sized(&answer.in);
+        struct bytes json = read_sized(&answer.in);
         struct error err;
-        struct value *note = json_read(arena, (const char *)json.at, reader_left(&json), &err);
+        struct value *note = json_read(arena, (const char *)json.at, bytes_left(&json), &err);
         if (!note) {
-            reader_fail(&answer.in);
+            bytes_fail(&answer.in);
             break;
         }
         note->key = name ? name : "";

@@ -11,9 +11,9 @@ void ch_meet_origin(struct ch_view *view, uint64_t origin)
         *array_push(&view->wanted_origins) = origin;
 }
 
-static struct labels take_environment(struct ch_view *view, struct reader *in)
+static struct labels take_environment(struct ch_view *view, struct bytes *in)
 {
-    struct reader bytes = *in;
+    struct bytes bytes = *in;
     for (int array = 0; array < 2; array++)
         for (size_t left = take_length(in); left > 0; left--)
             read_sized(in);
@@ -25,7 +25,7 @@ static struct labels take_environment(struct ch_view *view, struct reader *in)
         ch_cache_put(&view->environments, key, known);
     }
     if (bytes.failed)
-        reader_fail(in);
+        bytes_fail(in);
     return *known;
 }
 
@@ -47,7 +47,7 @@ static void read_wanted_runs(struct ch_view *view)
            " AND " CH_ORIGIN " IN (SELECT wanted_origin FROM wanted)",
            first, last);
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     for (ch_ask(&view->session, &query, &answer); ch_more(&answer);) {
         struct run *run = arena_new(&view->arena, 1, sizeof *run);
         ch_cache_put(&view->runs, hash_of_ids(read_fixed(in), 0), run);
@@ -136,8 +136,8 @@ bool ch_has_environment_key(struct view *public, const char *key)
         struct ch_answer answer;
         ch_askf(&view->session, &answer, "SELECT DISTINCT name FROM environment_keys");
         while (ch_more(&answer)) {
-            struct reader name = read_sized(&answer.in);
-            ch_cache_put(keys, hash_bytes(name.at, reader_left(&name)), view);
+            struct bytes name = read_sized(&answer.in);
+            ch_cache_put(keys, hash_bytes(name.at, bytes_left(&name)), view);
         }
         ch_answer_end(&view->session, &answer);
     }

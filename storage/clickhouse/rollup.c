@@ -12,7 +12,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-struct builder {
+struct ch_builder {
     const struct rollup_query *query;
     struct rollup *rollup;
     struct ch_view *view;
@@ -33,13 +33,13 @@ struct point {
     uint64_t origin;
 };
 
-static const struct stored_metric *metric_of(const struct builder *b,
+static const struct stored_metric *metric_of(const struct ch_builder *b,
                                              const struct stored_case *stored)
 {
     return &stored->metrics[case_metric(stored, b->query->filter.metric)];
 }
 
-static const char *label_of(const struct builder *b, struct point point, const char *key,
+static const char *label_of(const struct ch_builder *b, struct point point, const char *key,
                             char scratch[RUN_ID_BYTES])
 {
     uint64_t flags = STATUS_OK;
@@ -52,7 +52,7 @@ static const char *label_of(const struct builder *b, struct point point, const c
 }
 
 /* Without a point's origin, of what its case alone says. */
-static struct hash group_hash(struct builder *b, struct point point, bool of_case)
+static struct hash group_hash(struct ch_builder *b, struct point point, bool of_case)
 {
     char scratch[RUN_ID_BYTES];
     b->spelled.length = 0;
@@ -65,7 +65,7 @@ static struct hash group_hash(struct builder *b, struct point point, bool of_cas
     return hash_bytes(b->spelled.data, b->spelled.length);
 }
 
-static size_t series_of(struct builder *b, struct point point)
+static size_t series_of(struct ch_builder *b, struct point point)
 {
     size_t fresh = b->rollup->series.count;
     size_t position = hash_map_intern(&b->series_positions, group_hash(b, point, false), fresh);
@@ -84,7 +84,7 @@ static size_t series_of(struct builder *b, struct point point)
 }
 
 /* A series has the unit and direction of its newest point. */
-static void note_unit(struct builder *b, struct point point)
+static void note_unit(struct ch_builder *b, struct point point)
 {
     const struct stored_metric *metric = metric_of(b, point.stored);
     size_t position = series_of(b, point);
@@ -106,7 +106,7 @@ static bool note_units(void *builder, struct rows *rows, struct error *err)
     return true;
 }
 
-static void survey(struct builder *b, const struct selection *selection, bool of_summaries)
+static void survey(struct ch_builder *b, const struct selection *selection, bool of_summaries)
 {
     if (selection->cases.count == 0)
         return;
@@ -131,7 +131,7 @@ static void survey(struct builder *b, const struct selection *selection, bool of
         view_scan(selection, note_units, b, &err);
 }
 
-static bool refuse_size(struct builder *b)
+static bool refuse_size(struct ch_builder *b)
 {
     return ch_fail(&b->view->session, ERROR_LIMIT,
                    "the answer would have more than %d buckets; choose a coarser granularity, a "
@@ -139,7 +139,8 @@ static bool refuse_size(struct builder *b)
                    ROLLUP_MAX_BUCKETS);
 }
 
-static struct rollup_bucket *bucket_at(struct builder *b, size_t series_position, int64_t time_ms)
+static struct rollup_bucket *bucket_at(struct ch_builder *b, size_t series_position,
+                                       int64_t time_ms)
 {
     struct rollup_series *series = &b->rollup->series.items[series_position];
     int64_t start_ms = granularity_bucket(b->rollup->granularity, time_ms).start_ms;
@@ -189,7 +190,7 @@ static void merge(struct rollup_bucket *bucket, const struct ch_part *part,
 
 static bool take_part(void *builder, const struct ch_part *part)
 {
-    struct builder *b = builder;
+    struct ch_builder *b = builder;
     const struct selection *selection = part->origin ? &b->selection : &b->telemetry;
     struct point last = {selection->cases.items[part->position].stored, part->last_ms,
                          part->origin};
@@ -205,7 +206,7 @@ static bool take_part(void *builder, const struct ch_part *part)
 
 static bool take_rows(void *builder, struct rows *rows, struct error *err)
 {
-    struct builder *b = builder;
+    struct ch_builder *b = builder;
     size_t metric = (size_t)case_metric(rows->stored, b->query->filter.metric), series = 0;
     if (b->query->derive)
         b->query->derive(b->query->derive_context, rows, metric, b->derived);
@@ -240,7 +241,7 @@ static bool take_rows(void *builder, struct rows *rows, struct error *err)
 }
 
 /* The columns that decide the keys which vary within a case. */
-static const char *columns_apart(struct builder *b)
+static const char *columns_apart(struct ch_builder *b)
 {
     static const char *const keys[] = {"commit", "run", "run.kind", "outcome.status"};
     static const char *const columns[] = {", commit", ", run", ", run_kind", "",
@@ -257,7 +258,7 @@ static const char *columns_apart(struct builder *b)
     return apart;
 }
 
-static void push_down(struct builder *b, const struct selection *selection, bool of_summaries)
+static void push_down(struct ch_builder *b, const struct selection *selection, bool of_summaries)
 {
     if (selection->cases.count == 0)
         return;
@@ -281,7 +282,7 @@ static void push_down(struct builder *b, const struct selection *selection, bool
 }
 
 /* A summary belongs to no run, so conditions on its rows have one answer. */
-static bool may_have_summaries(const struct builder *b, struct selected_case selected)
+static bool may_have_summaries(const struct ch_builder *b, struct selected_case selected)
 {
     for (uint64_t left = selected.row_conditions; left; left &= left - 1) {
         const struct condition *condition =
@@ -294,7 +295,7 @@ static bool may_have_summaries(const struct builder *b, struct selected_case sel
     return text_equal(labels_get(&selected.stored->labels, "suite"), TELEMETRY_SUITE);
 }
 
-static void look_at_cases(struct builder *b)
+static void look_at_cases(struct ch_builder *b)
 {
     const struct selected_case *cases = b->selection.cases.items;
     for (const char *const *key = b->query->group_by; key && *key; key++)
@@ -341,7 +342,7 @@ static void put_in_order(struct rollup *rollup, bool derives)
     array_sort(rollup->series.items, kept, sizeof *rollup->series.items, compare_series);
 }
 
-static void plan(struct builder *b)
+static void plan(struct ch_builder *b)
 {
     const struct rollup_query *query = b->query;
     bool raw = query->granularity == GRANULARITY_RAW;
@@ -366,8 +367,8 @@ bool ch_rollup(struct view *view, const struct rollup_query *query, struct rollu
                struct error *err)
 {
     *rollup = (struct rollup){.granularity = query->granularity};
-    struct builder b = {query, rollup, ch_view_of(view), ch_select(view, &query->filter),
-                        .first_ms = TIME_MAX_MS};
+    struct ch_builder b = {query, rollup, ch_view_of(view), ch_select(view, &query->filter),
+                           .first_ms = TIME_MAX_MS};
     b.selection.filter.only_ok = true;
     b.derived = query->derive ? memory_new(COLUMN_MAX_ROWS, sizeof *b.derived) : NULL;
     plan(&b);

@@ -42,17 +42,17 @@ static inline void put_labels(struct buffer *out, const struct labels *labels)
 }
 
 /* A UInt8 or an Enum8, which must be below `limit`. */
-static inline unsigned take_byte(struct reader *in, unsigned limit)
+static inline unsigned take_byte(struct bytes *in, unsigned limit)
 {
-    return in->at < in->end && *in->at < limit ? *in->at++ : (unsigned)reader_fail(in);
+    return in->at < in->end && *in->at < limit ? *in->at++ : (unsigned)bytes_fail(in);
 }
 
-static inline int64_t take_time(struct reader *in)
+static inline int64_t take_time(struct bytes *in)
 {
     return (int64_t)read_fixed(in);
 }
 
-static inline double take_double(struct reader *in)
+static inline double take_double(struct bytes *in)
 {
     uint64_t bits = read_fixed(in);
     double value;
@@ -61,23 +61,23 @@ static inline double take_double(struct reader *in)
 }
 
 /* Returns NULL for the empty text. */
-static inline const char *take_text(struct reader *in, struct arena *arena)
+static inline const char *take_text(struct bytes *in, struct arena *arena)
 {
-    struct reader text = read_sized(in);
-    size_t length = reader_left(&text);
+    struct bytes text = read_sized(in);
+    size_t length = bytes_left(&text);
     return length ? arena_text_n(arena, (const char *)text.at, length) : NULL;
 }
 
 /* The length of an array, which the bytes that are left must be able to hold. */
-static inline size_t take_length(struct reader *in)
+static inline size_t take_length(struct bytes *in)
 {
     uint64_t length = read_varint(in);
-    return length <= reader_left(in) ? length : reader_fail(in);
+    return length <= bytes_left(in) ? length : bytes_fail(in);
 }
 
 /* The length of an array that must match another's. */
-static inline void expect_length(struct reader *in, size_t length)
+static inline void expect_length(struct bytes *in, size_t length)
 {
     if (read_varint(in) != length)
-        reader_fail(in);
+        bytes_fail(in);
 }

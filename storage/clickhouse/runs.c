@@ -46,7 +46,7 @@ static void find_page(const struct selection *selection, const struct run_query 
     ch_answer_end(&view->session, &answer);
 }
 
-static struct labels take_shared_labels(struct ch_view *view, struct reader *in)
+static struct labels take_shared_labels(struct ch_view *view, struct bytes *in)
 {
     struct labels shared = {0};
     size_t cases = take_length(in);
@@ -66,7 +66,7 @@ static struct labels take_shared_labels(struct ch_view *view, struct reader *in)
 }
 
 /* Returns the origin of its latest record. */
-static uint64_t take_summary(struct ch_view *view, struct reader *in, struct run_summary *run)
+static uint64_t take_summary(struct ch_view *view, struct bytes *in, struct run_summary *run)
 {
     run->tainted = read_fixed(in);
     for (enum status status = STATUS_OK; status < STATUS_COUNT; status++)
@@ -108,12 +108,12 @@ static void sum_up(struct selection selection, struct run_list *list)
     ch_sql(&query, " GROUP BY run");
     struct ch_answer answer;
     for (ch_ask(&view->session, &query, &answer); ch_more(&answer);) {
-        struct reader id = read_sized(&answer.in);
+        struct bytes id = read_sized(&answer.in);
         size_t position;
-        if (hash_map_get(&positions, hash_bytes(id.at, reader_left(&id)), &position))
+        if (hash_map_get(&positions, hash_bytes(id.at, bytes_left(&id)), &position))
             origins[position] = take_summary(view, &answer.in, &list->runs.items[position]);
         else
-            reader_fail(&answer.in);
+            bytes_fail(&answer.in);
     }
     ch_answer_end(&view->session, &answer);
     hash_map_free(&positions);

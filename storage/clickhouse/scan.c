@@ -13,7 +13,7 @@ enum {
     FIELD_BYTES = sizeof(uint64_t),
 };
 
-struct scan {
+struct ch_scanner {
     struct rows rows; /* first, so that the rows lead to their scan */
     int64_t time_ms[COLUMN_MAX_ROWS];
     uint64_t origin[COLUMN_MAX_ROWS], flags[COLUMN_MAX_ROWS], id[COLUMN_MAX_ROWS];
@@ -23,28 +23,29 @@ struct scan {
 
 static const double *values_of(struct rows *rows, size_t metric)
 {
-    struct scan *scan = (struct scan *)rows;
+    struct ch_scanner *scan = (struct ch_scanner *)rows;
     return scan->values + metric * scan->stride;
 }
 
 struct record_ref ch_ref(struct rows *rows, size_t row)
 {
     return ch_details_ref(ch_view_of(rows->view), rows->stored, rows->time_ms[row],
-                          rows->origin[row], ((struct scan *)rows)->id[row], rows->flags[row]);
+                          rows->origin[row], ((struct ch_scanner *)rows)->id[row],
+                          rows->flags[row]);
 }
 
 /* Finds each case's rows among the answer's, and checks their sizes. */
-static struct reader *index_answer(const struct selection *selection, struct reader *in)
+static struct bytes *index_answer(const struct selection *selection, struct bytes *in)
 {
-    struct reader *stretches = memory_new(selection->cases.count, sizeof *stretches);
+    struct bytes *stretches = memory_new(selection->cases.count, sizeof *stretches);
     struct hash_map positions = {0};
     for (size_t i = 0; i < selection->cases.count; i++)
         hash_map_intern(&positions,
                         hash_of_ids(ch_case_of(selection->cases.items[i].stored)->id, 0), i);
-    for (size_t position; reader_left(in);) {
+    for (size_t position; bytes_left(in);) {
         const uint8_t *start = in->at;
         if (!hash_map_get(&positions, hash_of_ids(read_fixed(in), 0), &position)) {
-            reader_fail(in);
+            bytes_fail(in);
             break;
         }
         size_t metric_count = selection->cases.items[position].stored->metric_count;
@@ -52,16 +53,16 @@ static struct reader *index_answer(const struct selection *selection, struct rea
         read_bytes(in, UINT64_C(3) * FIELD_BYTES);
         expect_length(in, metric_count);
         read_bytes(in, metric_count * FIELD_BYTES);
-        struct reader *stretch = &stretches[position];
+        struct bytes *stretch = &stretches[position];
         if (stretch->at && stretch->end != start)
-            reader_fail(in);
-        *stretch = (struct reader){stretch->at ? stretch->at : start, in->at};
+            bytes_fail(in);
+        *stretch = (struct bytes){stretch->at ? stretch->at : start, in->at};
     }
     hash_map_free(&positions);
     return stretches;
 }
 
-static void take_rows(struct scan *scan, struct reader *in)
+static void take_rows(struct ch_scanner *scan, struct bytes *in)
 {
     struct rows *rows = &scan->rows;
     size_t metrics = rows->column_count = rows->stored->metric_count, count = 0;
@@ -71,7 +72,7 @@ static void take_rows(struct scan *scan, struct reader *in)
         scan->values = memory_resize(scan->values, scan->values_capacity, sizeof *scan->values);
     }
     bool same = true;
-    for (; reader_left(in) && count < scan->stride; count++) {
+    for (; bytes_left(in) && count < scan->stride; count++) {
         read_fixed(in);
         uint64_t origin = read_fixed(in), flags = read_fixed(in);
         int64_t time_ms = take_time(in);
@@ -90,10 +91,10 @@ static void take_rows(struct scan *scan, struct reader *in)
     rows->count = count;
 }
 
-static bool visit_cases(const struct selection *selection, struct reader *stretches,
+static bool visit_cases(const struct selection *selection, struct bytes *stretches,
                         rows_visitor *visit, void *context, struct error *err)
 {
-    struct scan *scan = memory_new(1, sizeof *scan);
+    struct ch_scanner *scan = memory_new(1, sizeof *scan);
     scan->rows = (struct rows){.view = selection->view,
                                .time_ms = scan->time_ms,
                                .origin = scan->origin,
@@ -127,7 +128,7 @@ bool ch_scan(const struct selection *selection, rows_visitor *visit, void *conte
     ch_sql(&query, " ORDER BY case_id, time_ms, batch, position");
     struct ch_answer answer;
     ch_ask(session, &query, &answer);
-    struct reader *stretches = index_answer(selection, &answer.in);
+    struct bytes *stretches = index_answer(selection, &answer.in);
     bool ok = answer.in.failed || visit_cases(selection, stretches, visit, context, err);
     free(stretches);
     ch_answer_end(session, &answer);

@@ -146,11 +146,11 @@ static void and_arriving_cases(struct ch_query *query, const struct ch_arrivals 
            "arriving) AND case_id IN (SELECT its_id FROM arriving)");
 }
 
-static struct ch_arriving_case *take_case(struct ch_arrivals *a, struct reader *in)
+static struct ch_arriving_case *take_case(struct ch_arrivals *a, struct bytes *in)
 {
     size_t position = 0;
     if (!hash_map_get(&a->case_positions, hash_of_ids(read_fixed(in), 0), &position))
-        reader_fail(in);
+        bytes_fail(in);
     return &a->cases.items[position];
 }
 
@@ -164,7 +164,7 @@ static bool look_up_cases(struct ch_arrivals *a)
     and_arriving_cases(&query, a);
     ch_sql(&query, " ORDER BY batch");
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     ch_ask(&view->session, &query, &answer);
     bool any = ch_more(&answer);
     while (ch_more(&answer)) {
@@ -173,11 +173,11 @@ static bool look_up_cases(struct ch_arrivals *a)
         known->collides |= read_fixed(in) != known->hash.high;
         known->first_seen = read_fixed(in);
         for (size_t i = 0, count = take_length(in); i < count; i++) {
-            struct reader name = read_sized(in);
+            struct bytes name = read_sized(in);
             if (i < known->example->metrics.count)
-                known->directions[i] = !reader_left(&name) ? DIRECTION_UNKNOWN
-                                       : *name.at == 'l'   ? DIRECTION_LOWER
-                                                           : DIRECTION_HIGHER;
+                known->directions[i] = !bytes_left(&name) ? DIRECTION_UNKNOWN
+                                       : *name.at == 'l'  ? DIRECTION_LOWER
+                                                          : DIRECTION_HIGHER;
         }
     }
     ch_answer_end(&view->session, &answer);
@@ -207,9 +207,9 @@ static void read_new_series(struct ch_arrivals *a, struct ch_cache *used)
     ch_sql(&query, " GROUP BY host");
     struct ch_answer answer;
     for (ch_ask(&view->session, &query, &answer); ch_more(&answer);) {
-        struct reader host = read_sized(&answer.in);
+        struct bytes host = read_sized(&answer.in);
         uint64_t series = read_fixed(&answer.in);
-        uint64_t *count = ch_cache_get(used, hash_bytes(host.at, reader_left(&host)));
+        uint64_t *count = ch_cache_get(used, hash_bytes(host.at, bytes_left(&host)));
         if (count)
             *count = series;
     }

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 
-extern const struct engine ch_engine;
+extern const struct store_engine ch_engine;
 
 /* Another holder's row of a lease, and since when it has stood still. */
 struct ch_sighting {
@@ -25,7 +25,7 @@ struct ch_lease {
 };
 
 struct ch_store {
-    const struct engine *engine;
+    const struct store_engine *engine;
     struct ch_link *link;
     char *dir;
     struct store *local; /* for the notes of `local_topics`; NULL in a store that only reads */
@@ -76,7 +76,7 @@ void ch_cache_put(struct ch_cache *, struct hash key, void *item);
 void ch_cache_free(struct ch_cache *);
 
 struct ch_view {
-    const struct engine *engine;
+    const struct store_engine *engine;
     struct ch_store *store;
     struct ch_session session;
     struct arena arena;
@@ -129,5 +129,5 @@ const struct ch_attempt *ch_horizon(struct ch_view *);
 void ch_read_edits(struct ch_view *);
 
 /* Equal texts of a view have one address. NULL for the empty text. */
-const char *ch_take_text(struct ch_view *, struct reader *);
-struct labels ch_take_labels(struct ch_view *, struct reader *);
+const char *ch_take_text(struct ch_view *, struct bytes *);
+struct labels ch_take_labels(struct ch_view *, struct bytes *);

@@ -238,7 +238,7 @@ static bool verify(struct view *public, struct error *err)
     return is_ok(public, err);
 }
 
-const struct engine ch_engine = {
+const struct store_engine ch_engine = {
     .close = close_store,
     .dir = dir_of,
     .data_file = data_file_of,

@@ -28,7 +28,7 @@ enum figure {
 };
 
 struct summary_row {
-    struct reader suite, host;
+    struct bytes suite, host;
     uint64_t case_id, readings;
     uint64_t minutes; /* a bit for each minute of the hour that has a reading */
     int64_t time_ms, first_ms;
@@ -48,7 +48,7 @@ static void add_from(struct ch_query *query, const struct job *job, int64_t from
 }
 
 /* A raw reading is a summary of one. */
-static void take_row(struct reader *in, bool is_summary, struct summary_row *row)
+static void take_row(struct bytes *in, bool is_summary, struct summary_row *row)
 {
     row->suite = read_sized(in);
     row->host = read_sized(in);
@@ -58,7 +58,7 @@ static void take_row(struct reader *in, bool is_summary, struct summary_row *row
     row->readings = is_summary ? read_fixed(in) : 1;
     row->minutes = is_summary ? read_fixed(in) : ch_minute_bit(row->time_ms);
     size_t count = take_length(in);
-    count = row->metric_count = count <= RECORD_MAX_METRICS ? count : reader_fail(in);
+    count = row->metric_count = count <= RECORD_MAX_METRICS ? count : bytes_fail(in);
     for (enum figure figure = SUM; figure < FIGURES; figure++) {
         if (is_summary && figure != SUM)
             expect_length(in, count);
@@ -91,8 +91,8 @@ static void put_row(struct buffer *rows, struct job *job, const struct summary_r
 {
     job->written++;
     job->first_ms = MIN(job->first_ms, row->time_ms);
-    write_sized(rows, row->suite.at, reader_left(&row->suite));
-    write_sized(rows, row->host.at, reader_left(&row->host));
+    write_sized(rows, row->suite.at, bytes_left(&row->suite));
+    write_sized(rows, row->host.at, bytes_left(&row->host));
     write_fixed(rows, row->case_id);
     put_time(rows, row->time_ms);
     put_time(rows, row->first_ms);

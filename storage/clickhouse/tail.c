@@ -41,7 +41,7 @@ void ch_add_ballot(struct ch_session *session, const struct ch_ballot *row,
 static void read_from(struct ch_session *session, uint64_t from, ch_attempts *attempts)
 {
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     attempts->count = 0;
     ch_askf(session, &answer,
             "SELECT format, batch, writer, ballot, step, patience_ms, state FROM journal "

@@ -65,7 +65,7 @@ void ch_read_edits(struct ch_view *view)
         return;
     view->has_edits = true;
     struct ch_answer answer;
-    struct reader *in = &answer.in;
+    struct bytes *in = &answer.in;
     struct hash_map voids = {0};
     ch_askf(&view->session, &answer,
             "SELECT kind, batch, number, name, sipHash64(name), until_ms, first_ms, last_ms "
@@ -91,10 +91,10 @@ void ch_read_edits(struct ch_view *view)
     ch_answer_end(&view->session, &answer);
 }
 
-const char *ch_take_text(struct ch_view *view, struct reader *in)
+const char *ch_take_text(struct ch_view *view, struct bytes *in)
 {
-    struct reader bytes = read_sized(in);
-    size_t length = reader_left(&bytes);
+    struct bytes bytes = read_sized(in);
+    size_t length = bytes_left(&bytes);
     if (length == 0)
         return NULL;
     struct hash key = hash_bytes(bytes.at, length);
@@ -105,16 +105,16 @@ const char *ch_take_text(struct ch_view *view, struct reader *in)
     return text;
 }
 
-static const char *take_word(struct ch_view *view, struct reader *in)
+static const char *take_word(struct ch_view *view, struct bytes *in)
 {
     const char *text = ch_take_text(view, in);
     return text ? text : "";
 }
 
-struct labels ch_take_labels(struct ch_view *view, struct reader *in)
+struct labels ch_take_labels(struct ch_view *view, struct bytes *in)
 {
     size_t count = take_length(in);
-    count = count <= RECORD_MAX_LABELS ? count : reader_fail(in);
+    count = count <= RECORD_MAX_LABELS ? count : bytes_fail(in);
     struct labels labels = {arena_new(&view->arena, count, sizeof *labels.items), count, count};
     for (size_t i = 0; i < count; i++)
         labels.items[i].key = take_word(view, in);

@@ -9,12 +9,12 @@ static void read_block(const uint8_t *data, size_t size)
     static struct timeline timeline;
     static double values[COLUMN_MAX_ROWS];
     struct block_reader block;
-    block_open(&block, reader_of(data, size));
+    block_open(&block, bytes_of(data, size));
     while (block_next(&block)) {
         chunk_read_timeline(&block.chunk, &timeline);
         for (size_t i = 0; i < MIN(chunk_metric_count(&block.chunk), 8); i++)
             chunk_read_values(&block.chunk, i, values);
-        struct reader column = chunk_column(&block.chunk, 0);
+        struct bytes column = chunk_column(&block.chunk, 0);
         size_t count = block.chunk.count;
         column_read_doubles(&column, count, (struct row_range){count / 3, count / 2}, values);
     }
@@ -28,7 +28,7 @@ static void round_trip(const uint8_t *data, size_t size)
         return;
     struct buffer column = {0};
     column_write_doubles(&column, memcpy(values, data, bytes), count);
-    struct reader in = reader_of(column.data, column.length);
+    struct bytes in = bytes_of(column.data, column.length);
     column_read_doubles(&in, count, (struct row_range){0, count}, back);
     if (in.failed || memcmp((const char *)back, data, bytes) != 0)
         abort();

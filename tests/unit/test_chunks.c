@@ -7,9 +7,9 @@
 #include <stdlib.h>
 
 /* An exact copy, so that a sanitizer sees any read past the end. */
-static struct reader tight_copy(const struct buffer *bytes, size_t length)
+static struct bytes tight_copy(const struct buffer *bytes, size_t length)
 {
-    return reader_of(memcpy(memory_new(length, 1), bytes->data, length), length);
+    return bytes_of(memcpy(memory_new(length, 1), bytes->data, length), length);
 }
 
 static size_t round_trip_by(void (*write)(struct buffer *, const double *, size_t),
@@ -17,11 +17,11 @@ static size_t round_trip_by(void (*write)(struct buffer *, const double *, size_
 {
     struct buffer bytes = {0};
     write(&bytes, values, count);
-    struct reader in = tight_copy(&bytes, bytes.length);
+    struct bytes in = tight_copy(&bytes, bytes.length);
     void *copy = (void *)in.at;
     double back[COLUMN_MAX_ROWS];
     column_read_doubles(&in, count, (struct row_range){0, count}, back);
-    ck_assert(!in.failed && reader_left(&in) == 0);
+    ck_assert(!in.failed && bytes_left(&in) == 0);
     ck_assert(memcmp((const char *)back, (const char *)values, count * sizeof *values) == 0);
     size_t size = bytes.length;
     free(copy);
@@ -86,7 +86,7 @@ START_TEST(integers_of_every_width_come_back)
                 numbers[i] = (int64_t)(base + (rng_next(&rng) >> (64 - width)));
             struct buffer bytes = {0};
             column_write_integers(&bytes, numbers, count);
-            struct reader in = tight_copy(&bytes, bytes.length);
+            struct bytes in = tight_copy(&bytes, bytes.length);
             void *copy = (void *)in.at;
             column_read_integers(&in, count, (struct row_range){0, count}, back);
             ck_assert(!in.failed);
@@ -135,14 +135,14 @@ START_TEST(any_range_of_rows_reads_as_in_the_whole_column)
         fill_with_levels(&rng, numbers, count);
         struct buffer bytes = {0};
         column_write_integers(&bytes, numbers, count);
-        struct reader whole = tight_copy(&bytes, bytes.length);
+        struct bytes whole = tight_copy(&bytes, bytes.length);
         for (int try = 0; try < 8; try++) {
             size_t first = try ? rng_below(&rng, count + 1) : 0;
             size_t rows = try ? rng_below(&rng, count - first + 1) : count;
             int64_t *back = memory_new(rows, sizeof *back);
-            struct reader in = whole;
+            struct bytes in = whole;
             column_read_integers(&in, count, (struct row_range){first, first + rows}, back);
-            ck_assert(!in.failed && reader_left(&in) == 0);
+            ck_assert(!in.failed && bytes_left(&in) == 0);
             ck_assert(memcmp(back, numbers + first, rows * sizeof *back) == 0);
             free(back);
         }
@@ -170,7 +170,7 @@ START_TEST(a_column_cut_short_fails)
     struct buffer bytes = {0};
     column_write_doubles(&bytes, values, 100);
     for (size_t length = 1; length < bytes.length; length++) {
-        struct reader in = tight_copy(&bytes, length);
+        struct bytes in = tight_copy(&bytes, length);
         void *copy = (void *)in.at;
         column_read_doubles(&in, 100, (struct row_range){0, 100}, back);
         ck_assert(in.failed);
@@ -205,7 +205,7 @@ START_TEST(chunks_are_sorted_by_time_and_share_a_timeline)
     add_chunk(&block, &draft, 300);
 
     struct block_reader reader;
-    block_open(&reader, reader_of(block.bytes.data, block.bytes.length));
+    block_open(&reader, bytes_of(block.bytes.data, block.bytes.length));
     ck_assert(block_next(&reader));
     const uint8_t *first_timeline = reader.chunk.timeline.at;
     ck_assert(block_next(&reader));

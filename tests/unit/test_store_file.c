@@ -130,10 +130,10 @@ static void assert_edit_is_refused(enum database database, int first_byte, const
     txn_begin(&txn, store, true);
     walk_open(&walk, &txn, database);
     ck_assert(walk_last(&walk));
-    struct key key = {reader_left(&walk.key)};
+    struct key key = {bytes_left(&walk.key)};
     memcpy(key.bytes, walk.key.at, key.length);
     buffer_add_char(&value, (char)(first_byte ? first_byte : *walk.value.at));
-    buffer_add(&value, walk.value.at + 1, reader_left(&walk.value) - 1);
+    buffer_add(&value, walk.value.at + 1, bytes_left(&walk.value) - 1);
     if (!first_byte)
         buffer_add_char(&value, 1);
     walk_close(&walk);

@@ -13,7 +13,7 @@ static bool make_buffer(const struct opencl *opencl, uint64_t flags, size_t byte
 
 /* OpenCL has no word for pinned memory, but each maker's driver gives it for a mapped buffer of
  * this kind. */
-static bool make_host_place(const struct opencl *opencl, size_t bytes, struct place *place,
+static bool make_host_place(const struct opencl *opencl, size_t bytes, struct tensor_memory *place,
                             struct error *err)
 {
     if (!opencl->loaded.plan.pins_host_memory) {
@@ -30,7 +30,7 @@ static bool make_host_place(const struct opencl *opencl, size_t bytes, struct pl
 }
 
 /* Writing every byte also makes a driver that allocates lazily do so before the timing. */
-static bool make_place(const struct opencl *opencl, size_t position, struct place *place,
+static bool make_place(const struct opencl *opencl, size_t position, struct tensor_memory *place,
                        struct error *err)
 {
     const struct call *call = opencl->loaded.call;
@@ -66,7 +66,8 @@ bool opencl_read(struct engine *engine, void *output, struct error *err)
 {
     const struct opencl *opencl = (struct opencl *)engine;
     const struct loaded *loaded = &opencl->loaded;
-    const struct place *place = &loaded->copies[loaded->turn][loaded->call->tensor_count - 1];
+    const struct tensor_memory *place =
+        &loaded->copies[loaded->turn][loaded->call->tensor_count - 1];
     size_t bytes = tensor_bytes(call_output(loaded->call));
     if (place->host) {
         memcpy(output, place->host, bytes);
@@ -77,7 +78,7 @@ bool opencl_read(struct engine *engine, void *output, struct error *err)
         "reading the result", err);
 }
 
-static void release_place(const struct opencl *opencl, const struct place *place)
+static void release_place(const struct opencl *opencl, const struct tensor_memory *place)
 {
     if (!place->buffer) {
         free(place->host);
@@ -96,6 +97,6 @@ void opencl_release_buffers(struct opencl *opencl)
     for (size_t copy = 0; copy < loaded->copy_count; copy++)
         for (size_t i = 0; i < MAX_TENSORS; i++)
             release_place(opencl, &loaded->copies[copy][i]);
-    release_place(opencl, &(struct place){loaded->scratch});
+    release_place(opencl, &(struct tensor_memory){loaded->scratch});
     free(loaded->copies);
 }

@@ -29,7 +29,7 @@ static bool prepare(struct engine *engine, const struct call *call, enum route r
 static int32_t enqueue_transfer(const struct opencl *opencl, ocl_event *event)
 {
     const struct loaded *loaded = &opencl->loaded;
-    const struct place *from = &loaded->copies[loaded->turn][0], *to = from + 1;
+    const struct tensor_memory *from = &loaded->copies[loaded->turn][0], *to = from + 1;
     size_t bytes = tensor_bytes(call_output(loaded->call));
     return from->host ? cl.EnqueueWriteBuffer(opencl->queue, to->buffer, false, 0, bytes,
                                               from->host, 0, NULL, event)

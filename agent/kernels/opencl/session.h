@@ -5,7 +5,7 @@
 #include "agent/kernels/opencl/plan.h"
 
 /* A tensor on the device, or the host's end of a transfer. */
-struct place {
+struct tensor_memory {
     ocl_buffer buffer; /* with `host`, what pins it, or NULL */
     void *host;
 };
@@ -21,7 +21,7 @@ struct opencl {
         const struct call *call;
         struct plan plan;
         ocl_kernel kernels[MAX_KERNELS];
-        struct place (*copies)[MAX_TENSORS];
+        struct tensor_memory (*copies)[MAX_TENSORS];
         size_t copy_count, turn;
         ocl_buffer scratch;
         ocl_event first, last; /* of the latest run; with one command, only `last` */

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    SHAPE_ROWS = 100,
+    LAYOUT_ROWS = 100,
     SURVEY_ROWS = 2000,
     SURVEY_LINES = 20000,
 };
@@ -113,7 +113,7 @@ static size_t count_usual_names(const struct sheet *sheet)
 }
 
 /* How well a delimiter divides the first rows. */
-struct shape {
+struct layout {
     char delimiter;
     size_t width, header_line, header_count;
     size_t rows, fitting_rows; /* below the header */
@@ -122,9 +122,9 @@ struct shape {
 /* The commonest width above 1; of equally common ones, the widest. */
 static size_t usual_width(struct sheet *sheet, char delimiter)
 {
-    size_t widths[SHAPE_ROWS], count = 0, best = 0, best_votes = 0;
+    size_t widths[LAYOUT_ROWS], count = 0, best = 0, best_votes = 0;
     start_over(sheet, delimiter);
-    for (size_t rows = 0; rows < SURVEY_ROWS && count < SHAPE_ROWS && read_row(sheet); rows++)
+    for (size_t rows = 0; rows < SURVEY_ROWS && count < LAYOUT_ROWS && read_row(sheet); rows++)
         if (sheet->row.count > 1 && sheet->row_ended)
             widths[count++] = is_comment(&sheet->row) ? 0 : sheet->row.width;
     for (size_t i = 0; i < count; i++) {
@@ -139,40 +139,40 @@ static size_t usual_width(struct sheet *sheet, char delimiter)
     return best;
 }
 
-static struct shape measure_shape(struct sheet *sheet, char delimiter)
+static struct layout measure_layout(struct sheet *sheet, char delimiter)
 {
-    struct shape shape = {delimiter, usual_width(sheet, delimiter)};
+    struct layout layout = {delimiter, usual_width(sheet, delimiter)};
     const struct row *row = &sheet->row;
     bool header_is_comment = false;
     size_t usual_names = 0;
     start_over(sheet, delimiter);
-    for (size_t i = 0; shape.width && i < SURVEY_ROWS && shape.rows < SHAPE_ROWS && read_row(sheet);
-         i++) {
+    for (size_t i = 0;
+         layout.width && i < SURVEY_ROWS && layout.rows < LAYOUT_ROWS && read_row(sheet); i++) {
         bool may_be_header =
-            !shape.header_line ||
-            (!shape.rows && (header_is_comment || count_usual_names(sheet) > usual_names));
-        if (may_be_header && looks_like_header(row, shape.width)) {
-            shape.header_line = row->first_line;
-            shape.header_count = row->count;
+            !layout.header_line ||
+            (!layout.rows && (header_is_comment || count_usual_names(sheet) > usual_names));
+        if (may_be_header && looks_like_header(row, layout.width)) {
+            layout.header_line = row->first_line;
+            layout.header_count = row->count;
             header_is_comment = is_comment(row);
             usual_names = count_usual_names(sheet);
-        } else if (shape.header_line && !is_comment(row)) {
-            shape.rows++;
-            shape.fitting_rows += row->width > 1 && row->width <= shape.header_count &&
-                                  row->count + 1 >= shape.header_count;
+        } else if (layout.header_line && !is_comment(row)) {
+            layout.rows++;
+            layout.fitting_rows += row->width > 1 && row->width <= layout.header_count &&
+                                   row->count + 1 >= layout.header_count;
         }
     }
-    return shape;
+    return layout;
 }
 
 /* The comma comes last: where another delimiter fits as well, commas are decimal marks. */
-static struct shape choose_shape(struct sheet *sheet)
+static struct layout choose_layout(struct sheet *sheet)
 {
-    struct shape best = {0};
+    struct layout best = {0};
     for (const char *delimiter = "\t;|,"; *delimiter; delimiter++) {
-        struct shape shape = measure_shape(sheet, *delimiter);
-        if (shape.header_line && (!best.header_line || shape.fitting_rows > best.fitting_rows))
-            best = shape;
+        struct layout layout = measure_layout(sheet, *delimiter);
+        if (layout.header_line && (!best.header_line || layout.fitting_rows > best.fitting_rows))
+            best = layout;
     }
     return best;
 }
@@ -275,12 +275,12 @@ bool sheet_survey(struct sheet *sheet, struct reader *reader)
 {
     sheet->reader = reader;
     sheet->tagged = starts_with_tag(reader);
-    struct shape shape = choose_shape(sheet);
-    if (!shape.header_line)
+    struct layout layout = choose_layout(sheet);
+    if (!layout.header_line)
         return false;
-    sheet->header_line = shape.header_line;
-    sheet->is_regular = shape.rows > 0 && shape.fitting_rows * 10 >= shape.rows * 9;
-    start_over(sheet, shape.delimiter);
+    sheet->header_line = layout.header_line;
+    sheet->is_regular = layout.rows > 0 && layout.fitting_rows * 10 >= layout.rows * 9;
+    start_over(sheet, layout.delimiter);
     take_header(sheet);
     struct evidence evidence = {0};
     for (size_t rows = 0; rows < SURVEY_ROWS && read_row(sheet); rows++)

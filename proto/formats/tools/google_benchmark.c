@@ -10,7 +10,7 @@
     "familyindex perfamilyinstanceindex repetitions repetitionindex threads iterations "           \
     "complexityn"
 
-struct entry {
+struct gbench_entry {
     const struct value *fields;
     const char *aggregate; /* NULL for a repetition */
 };
@@ -18,7 +18,7 @@ struct entry {
 struct test_case {
     const char *name;
     size_t instance; /* how many earlier cases have the same name */
-    ARRAY(struct entry) entries;
+    ARRAY(struct gbench_entry) entries;
 };
 
 struct cases {
@@ -83,7 +83,7 @@ static void add_entry(struct reader *reader, struct cases *cases, const struct v
     }
     struct test_case *found =
         find_case(arena, cases, case_name(arena, fields, name, aggregate), fields);
-    *arena_push(arena, &found->entries) = (struct entry){fields, aggregate};
+    *arena_push(arena, &found->entries) = (struct gbench_entry){fields, aggregate};
 }
 
 static bool is_time(const char *key)
@@ -122,7 +122,7 @@ static void put_repetitions(struct reader *reader, struct record *record, const 
 {
     struct value samples = {VALUE_LIST};
     for (size_t i = 0; i < c->entries.count; i++) {
-        const struct entry *entry = &c->entries.items[i];
+        const struct gbench_entry *entry = &c->entries.items[i];
         double number;
         struct conversion conversion;
         if (!entry->aggregate &&
@@ -141,7 +141,7 @@ static void put_time_aggregates(struct reader *reader, struct record *record,
                                 const struct test_case *c)
 {
     for (size_t i = 0; i < c->entries.count; i++) {
-        const struct entry *entry = &c->entries.items[i];
+        const struct gbench_entry *entry = &c->entries.items[i];
         if (name_among(entry->aggregate, "mean cv") ||
             text_equal(value_text(value_get(entry->fields, "aggregate_unit")), "percentage"))
             continue;
