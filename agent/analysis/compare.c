@@ -122,6 +122,10 @@ struct comparison compare_subjects(struct arena *arena, struct subjects subjects
                 outlook_ran(&subjects.items[i].sides[side]);
 
     struct pairer pairer = {rules};
+    for (size_t i = 0; i < subjects.count; i++) /* nearly always enough */
+        pairer.rows.capacity += MAX(1, MAX(subjects.items[i].sides[SIDE_BASE].count,
+                                           subjects.items[i].sides[SIDE_NEW].count));
+    pairer.rows.items = memory_resize(NULL, ++pairer.rows.capacity, sizeof *pairer.rows.items);
     for (size_t i = 0; i < subjects.count; i++) {
         const struct subject *subject = &subjects.items[i];
         struct compare_row pair =

@@ -1,5 +1,6 @@
 #include "agent/analysis/noise.h"
 
+#include "agent/analysis/select.h"
 #include "proto/base/memory.h"
 #include "proto/base/number.h"
 
@@ -43,17 +44,13 @@ static double relative(double difference, double level)
     return difference == 0 ? 0 : fmin(fabs(difference / level), 1e9);
 }
 
-/* Sorts by insertion, which for so few values is several times as fast as number_median(). */
+/* The same as number_median(), without a sort. */
 static double median_in_place(double *values, size_t count)
 {
-    for (size_t i = 1; i < count; i++) {
-        double value = values[i];
-        size_t at = i;
-        for (; at > 0 && values[at - 1] > value; at--)
-            values[at] = values[at - 1];
-        values[at] = value;
-    }
-    return number_percentile(values, count, 0.5);
+    double upper = select_rank(values, count, count / 2);
+    if (count % 2)
+        return upper;
+    return number_percentile((double[]){select_rank(values, count, count / 2 - 1), upper}, 2, 0.5);
 }
 
 /* Drift inflates the differences between neighbours, and a step in a short history inflates the

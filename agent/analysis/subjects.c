@@ -1,15 +1,23 @@
 #include "agent/analysis/subjects.h"
 
 #include "agent/analysis/failures.h"
+#include "agent/analysis/keys.h"
 #include "proto/base/text.h"
 
 #include <stdlib.h>
 
-/* An observation with its place. */
+/* An observation in the list of one side of its subject. */
 struct member {
-    size_t subject;
-    enum side_name side;
     struct observation *observation;
+    struct member *previous;
+};
+
+/* A subject before the subjects are in order. */
+struct draft {
+    struct labels labels;
+    const struct stored_case *example;
+    struct hash peers; /* of the labels without the device */
+    struct member *last[SIDE_COUNT];
 };
 
 struct sorter {
@@ -18,8 +26,7 @@ struct sorter {
     bool by_dimensions; /* a dimension is ignored, so the others stand for the shape */
     struct hash_map by_case, by_labels;
     struct buffer spelled;
-    ARRAY(struct subject) subjects;
-    ARRAY(struct member) members;
+    ARRAY(struct draft) drafts;
 };
 
 static bool is_ignored(const struct sorter *sorter, const char *key)
@@ -43,71 +50,90 @@ static struct labels matched_labels(struct sorter *sorter, const struct stored_c
     return kept;
 }
 
-static struct hash hash_labels(struct sorter *sorter, const struct labels *labels, bool with_device)
+static struct hash hash_without_device(struct sorter *sorter, const struct labels *labels)
 {
     sorter->spelled.length = 0;
-    for (size_t i = 0; i < labels->count; i++)
-        if (with_device || !key_names_device(labels->items[i].key))
-            labels_spell(&(struct labels){&labels->items[i], 1}, &sorter->spelled);
+    for (size_t i = 0; i < labels->count; i++) {
+        struct label label = labels->items[i];
+        if (key_names_device(label.key))
+            continue;
+        buffer_add(&sorter->spelled, label.key, strlen(label.key) + 1);
+        buffer_add(&sorter->spelled, label.value, strlen(label.value) + 1);
+    }
     return hash_bytes(sorter->spelled.data, sorter->spelled.length);
 }
 
-static size_t find_subject(struct sorter *sorter, const struct stored_case *stored)
+static struct draft *find_draft(struct sorter *sorter, const struct stored_case *stored)
 {
     size_t position;
     if (hash_map_get(&sorter->by_case, stored->labels_hash, &position))
-        return position;
+        return &sorter->drafts.items[position];
     struct labels labels = matched_labels(sorter, stored);
-    position = hash_map_intern(&sorter->by_labels, hash_labels(sorter, &labels, true),
-                               sorter->subjects.count);
-    if (position == sorter->subjects.count)
-        *array_push(&sorter->subjects) = (struct subject){labels, stored};
-    return hash_map_intern(&sorter->by_case, stored->labels_hash, position);
+    struct hash peers = hash_without_device(sorter, &labels);
+    struct hash whole = hash_join_text(hash_join_text(peers, labels_get(&labels, "host")),
+                                       labels_get(&labels, "device"));
+    position = hash_map_intern(&sorter->by_labels, whole, sorter->drafts.count);
+    if (position == sorter->drafts.count)
+        *array_push(&sorter->drafts) = (struct draft){labels, stored, peers};
+    hash_map_intern(&sorter->by_case, stored->labels_hash, position);
+    return &sorter->drafts.items[position];
 }
 
-static int compare_members(const void *a, const void *b)
+static void link_members(struct sorter *sorter, enum side_name side,
+                         const observation_list *records, struct member *members)
 {
-    const struct member *x = a, *y = b;
-    return x->subject != y->subject ? COMPARE(x->subject, y->subject) : COMPARE(x->side, y->side);
+    for (size_t i = 0; i < records->count; i++) {
+        struct draft *draft = find_draft(sorter, records->items[i].stored);
+        members[i] = (struct member){&records->items[i], draft->last[side]};
+        draft->last[side] = &members[i];
+    }
 }
 
-static void form_outlooks(struct sorter *sorter)
+static int compare_drafts(const void *a, const void *b)
 {
-    struct member *members = sorter->members.items;
-    size_t count = sorter->members.count;
-    array_sort(members, count, sizeof *members, compare_members);
+    return labels_compare(&((const struct draft *)a)->labels, &((const struct draft *)b)->labels);
+}
+
+static void form_outlooks(struct sorter *sorter, const struct draft *draft, struct subject *subject,
+                          observation_refs *together)
+{
+    for (enum side_name side = SIDE_BASE; side < SIDE_COUNT; side++) {
+        size_t count = 0;
+        for (const struct member *member = draft->last[side]; member; member = member->previous)
+            count++;
+        while (together->count < count)
+            (void)array_push(together);
+        size_t at = count;
+        for (const struct member *member = draft->last[side]; member; member = member->previous)
+            together->items[--at] = member->observation;
+        if (count)
+            subject->sides[side] =
+                outlook_of(sorter->arena, together->items, count, sorter->rules->metric);
+    }
+}
+
+/* They are made in their final order, so that later passes read their memory from end to end. */
+static struct subjects form_subjects(struct sorter *sorter)
+{
+    size_t count = sorter->drafts.count;
+    array_sort(sorter->drafts.items, count, sizeof(struct draft), compare_drafts);
+    struct subjects subjects = {arena_new(sorter->arena, count, sizeof(struct subject)), count};
+    struct hash_map firsts = {0};
     observation_refs together = {0};
     for (size_t i = 0; i < count; i++) {
-        *array_push(&together) = members[i].observation;
-        if (i + 1 < count && compare_members(&members[i], &members[i + 1]) == 0)
-            continue;
-        sorter->subjects.items[members[i].subject].sides[members[i].side] =
-            outlook_of(sorter->arena, together.items, together.count, sorter->rules->metric);
-        together.count = 0;
-    }
-    free(together.items);
-}
-
-static int compare_by_labels(const void *a, const void *b)
-{
-    return labels_compare(&((const struct subject *)a)->labels,
-                          &((const struct subject *)b)->labels);
-}
-
-static void link_peers(struct sorter *sorter, struct subjects subjects)
-{
-    struct hash_map firsts = {0};
-    for (size_t i = 0; i < subjects.count; i++) {
+        const struct draft *draft = &sorter->drafts.items[i];
         struct subject *subject = &subjects.items[i];
-        struct subject *first = subject->first_peer =
-            &subjects
-                 .items[hash_map_intern(&firsts, hash_labels(sorter, &subject->labels, false), i)];
+        struct subject *first = &subjects.items[hash_map_intern(&firsts, draft->peers, i)];
+        *subject = (struct subject){draft->labels, draft->example, .first_peer = first};
         if (first != subject) {
             subject->next_peer = first->next_peer;
             first->next_peer = subject;
         }
+        form_outlooks(sorter, draft, subject, &together);
     }
     hash_map_free(&firsts);
+    free(together.items);
+    return subjects;
 }
 
 struct subjects subjects_of(struct arena *arena, const observation_list sides[SIDE_COUNT],
@@ -116,26 +142,18 @@ struct subjects subjects_of(struct arena *arena, const observation_list sides[SI
     struct sorter sorter = {.arena = arena, .rules = rules};
     for (size_t i = 0; i < rules->ignored_count; i++)
         sorter.by_dimensions |= text_starts(rules->ignored[i], SHAPE_PREFIX);
-    for (enum side_name side = SIDE_BASE; side < SIDE_COUNT; side++) {
-        for (size_t i = 0; i < sides[side].count; i++) {
-            struct observation *observation = &sides[side].items[i];
-            *array_push(&sorter.members) =
-                (struct member){find_subject(&sorter, observation->stored), side, observation};
-        }
-    }
-    form_outlooks(&sorter);
-    size_t count = sorter.subjects.count;
-    array_sort(sorter.subjects.items, count, sizeof(struct subject), compare_by_labels);
-    struct subjects subjects = {
-        arena_copy(arena, sorter.subjects.items, count * sizeof(struct subject)), count};
-    link_peers(&sorter, subjects);
+    size_t base_count = sides[SIDE_BASE].count;
+    struct member *members = memory_new(base_count + sides[SIDE_NEW].count, sizeof *members);
+    link_members(&sorter, SIDE_BASE, &sides[SIDE_BASE], members);
+    link_members(&sorter, SIDE_NEW, &sides[SIDE_NEW], members + base_count);
+    struct subjects subjects = form_subjects(&sorter);
     for (enum side_name side = SIDE_BASE; side < SIDE_COUNT; side++)
         spread_failures(subjects, side);
 
     hash_map_free(&sorter.by_case);
     hash_map_free(&sorter.by_labels);
     buffer_free(&sorter.spelled);
-    free(sorter.subjects.items);
-    free(sorter.members.items);
+    free(sorter.drafts.items);
+    free(members);
     return subjects;
 }

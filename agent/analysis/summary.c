@@ -34,8 +34,8 @@ const char *figure_unit(enum figure figure)
 }
 
 /* These metrics have their units by convention, so one without a unit is taken as it is. */
-static bool gives_figure(const struct stored_metric *metric, enum figure figure,
-                         struct conversion *conversion)
+static inline bool gives_figure(const struct stored_metric *metric, enum figure figure,
+                                struct conversion *conversion)
 {
     *conversion = (struct conversion){1, 1};
     return text_equal(metric->name, kinds[figure].metric) &&
@@ -43,12 +43,18 @@ static bool gives_figure(const struct stored_metric *metric, enum figure figure,
             unit_conversion(metric->unit, kinds[figure].unit, conversion));
 }
 
+/* Without what depends on the metrics. */
+static struct score_plan plan_of_backend(const struct stored_case *stored)
+{
+    const char *backend = labels_get(&stored->labels, "backend");
+    return (struct score_plan){.is_eager = text_equal(backend, "eager"),
+                               .is_export = text_equal(backend, "export")};
+}
+
 struct score_plan score_plan_of(const struct stored_case *stored)
 {
-    const char *backend = case_label(stored, "backend");
-    struct score_plan plan = {.has_accuracy = case_metric(stored, "accuracy") >= 0,
-                              .is_eager = text_equal(backend, "eager"),
-                              .is_export = text_equal(backend, "export")};
+    struct score_plan plan = plan_of_backend(stored);
+    plan.has_accuracy = case_metric(stored, "accuracy") >= 0;
     for (enum figure figure = 0; figure < FIGURE_MEANS; figure++) {
         int position = case_metric(stored, kinds[figure].metric);
         bool gives = position >= 0 &&
@@ -90,7 +96,7 @@ bool score_wants_reason(const struct outlook *outlook)
 struct score score_of_outlook(const struct outlook *outlook)
 {
     const struct observation *example = outlook->passed ? outlook->passed : outlook->failure;
-    struct score_plan plan = score_plan_of(example->stored);
+    struct score_plan plan = plan_of_backend(example->stored);
     struct score score = score_of_record(&plan, NULL, false);
     score.has_accuracy = has_metric(outlook, "accuracy");
     score.needs_no_speedup |= text_equal(observation_reason(example), "pass_due_to_skip");

@@ -50,7 +50,7 @@ struct scoreboard {
 };
 
 void scoreboard_add(struct scoreboard *, const struct score *);
-/* For a case whose only record is ok. */
+/* For a case whose only record is ok. `values` may be NULL if the plan has no figures. */
 void scoreboard_add_record(struct scoreboard *, const struct score_plan *, const double *values,
                            bool tainted);
 

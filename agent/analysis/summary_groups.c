@@ -35,6 +35,7 @@ struct summarizer {
     struct arena *arena;
     const struct grouping *grouping;
     struct hash_map positions, change_positions;
+    size_t last_change;
     summary_rows rows;
 };
 
@@ -65,16 +66,25 @@ static size_t add_subject(struct summarizer *s, const struct subject *subject)
     return position;
 }
 
-static void add_change(struct summarizer *s, size_t position, const struct compare_row *row)
+/* The cases of a group mostly have the same metrics, so the one after the last is tried first. */
+static struct metric_change *find_change(struct summarizer *s, size_t position, const char *metric)
 {
     struct summary_row *group = &s->rows.items[position];
-    struct hash key = hash_text(row->metric->name);
+    s->last_change = s->last_change + 1 < group->changes.count ? s->last_change + 1 : 0;
+    if (group->changes.count && group->changes.items[s->last_change].metric == metric)
+        return &group->changes.items[s->last_change];
+    struct hash key = hash_text(metric);
     key.high += position;
-    size_t change = hash_map_intern(&s->change_positions, key, group->changes.count);
-    if (change == group->changes.count)
-        arena_push(s->arena, &group->changes)->metric = row->metric->name;
-    ratio_add(&group->changes.items[change].logarithms, row->base, row->next);
-    gain_add(&group->gain, row);
+    s->last_change = hash_map_intern(&s->change_positions, key, group->changes.count);
+    if (s->last_change == group->changes.count)
+        arena_push(s->arena, &group->changes)->metric = metric;
+    return &group->changes.items[s->last_change];
+}
+
+static void add_change(struct summarizer *s, size_t position, const struct compare_row *row)
+{
+    ratio_add(&find_change(s, position, row->metric->name)->logarithms, row->base, row->next);
+    gain_add(&s->rows.items[position].gain, row);
 }
 
 static int compare_changes(const void *a, const void *b)

@@ -33,7 +33,7 @@ int version_compare(const void *a, const void *b)
 
 void version_merge(struct version *version, const struct version *other)
 {
-    if (strcmp(or_empty(other->repo), or_empty(version->repo)) > 0)
+    if (other->repo != version->repo && strcmp(or_empty(other->repo), or_empty(version->repo)) > 0)
         version->repo = other->repo;
     version->commit_time_ms = MAX(version->commit_time_ms, other->commit_time_ms);
     version->first_ms = MIN(version->first_ms, other->first_ms);

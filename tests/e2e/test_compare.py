@@ -356,3 +356,27 @@ def test_answers_do_not_depend_on_the_order_of_arrival(aggregator, start_daemon,
         ("rollups", {"metric": "speedup", "stats": "attainment", "group_by": ""}),
     ]:
         assert aggregator.get(route, **params) == other.get(route, **params), route
+
+
+def test_the_summary_over_time_steps_over_taints_and_failures(aggregator):
+    def both(number, latency, tflops, **members):
+        return result(number, {"t_us": latency, "tflops": tflops}, **members)
+
+    hot = {"tainted": True}
+    aggregator.load([both(6, 40, 0), both(7, 40, 5), both(8, 5, 5, date=day(8, "09:00:00"))])
+    aggregator.load([both(1, 10, 2), both(2, 8, 3), both(3, 99, 1, conditions=hot), both(8, 1, 1)])
+    aggregator.load([failure(4), both(5, 10, 12)])
+    (series,) = aggregator.get("summary", granularity="day")["series"]
+    assert series["passed"] == [1, 1, 1, 0, 1, 1, 1, 1]
+    assert series["tainted"] == [0, 0, 1, 0, 0, 0, 0, 0]
+    gains = [
+        None,
+        (10 / 8 * 3 / 2) ** 0.5,
+        None,
+        None,
+        (8 / 10 * 12 / 3) ** 0.5,
+        1 / 4,
+        1,
+        8**0.5,
+    ]
+    assert series["geomean_change_pct"] == pytest.approx([g and (g - 1) * 100 for g in gains])

@@ -1,6 +1,6 @@
 #include "agent/analysis/changes/signal.h"
 
-#include "agent/analysis/changes/select.h"
+#include "agent/analysis/select.h"
 
 #include <math.h>
 #include <string.h>

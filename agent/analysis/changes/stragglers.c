@@ -1,8 +1,8 @@
 #include "agent/analysis/changes/stragglers.h"
 
 #include "agent/analysis/changes/families.h"
-#include "agent/analysis/changes/select.h"
 #include "agent/analysis/gather/cases.h"
+#include "agent/analysis/select.h"
 #include "proto/base/number.h"
 #include "proto/base/text.h"
 

@@ -2,7 +2,7 @@
 #include "agent/analysis/changes/suspect.h"
 
 #include "agent/analysis/changes/level.h"
-#include "agent/analysis/changes/select.h"
+#include "agent/analysis/select.h"
 
 #include <math.h>
 

@@ -1,252 +1,92 @@
-/* A case's buckets must be walked in order of time, and a scan hands them out in order of arrival.
- * So the cases are scanned a slice at a time, and only that slice's marks are ever held. */
 #include "agent/analysis/gather/summary_course.h"
 
+#include "agent/analysis/gather/marks.h"
 #include "agent/analysis/gather/observe.h"
 #include "proto/base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    SLICE_LABEL_SETS = 64,
-    SLICE_MAX_VALUES = 8000000,
-};
-
-/* The newest record of one kind in a bucket. */
-struct mark {
-    int64_t start_ms, time_ms;
-    uint64_t flags, origin, details_key;
-    uint32_t position; /* of its case in the slice */
-    uint32_t values;   /* where they start in its track */
-};
-
-/* The cases that have one set of labels. */
-struct track {
-    ARRAY(struct mark) marks;
-    ARRAY(double) values;
-};
-
-struct member {
-    struct selected_case selected;
-    size_t track;
-};
-
 /* A series' value in the last bucket that it had one. */
-struct level {
+struct last_value {
     const struct stored_metric *metric;
     double value;
     enum direction direction;
 };
 
-struct pick {
-    int64_t start_ms;
-    size_t row;
-};
-
 /* A product of ratios, which saves a logarithm for each. */
 struct gain {
-    double product, logarithms;
+    double product;
     uint64_t count;
+    double logarithms;
     struct mean *total; /* its bucket's */
 };
 
 struct walker {
     const struct course_query *query;
+    struct view *view;
     struct arena *arena, scratch;
     struct summary_course *course;
-    struct selection slice;
-    const struct member *members; /* of the slice */
-    struct score_plan *plans;     /* likewise */
-    struct track tracks[SLICE_LABEL_SETS];
-    size_t held_values, bucket_count;
+    size_t bucket_count;
     struct hash_map series_positions, bucket_positions;
-    uint64_t timeline;
-    ARRAY(struct pick) picks;
-    ARRAY(struct level) levels;
-    ARRAY(struct gain) gains; /* of a track */
+    const struct stored_case *planned;
+    struct score_plan plan;
+
+    /* Of the set of labels under way. */
+    size_t series;
+    struct course_bucket *bucket;
+    ARRAY(struct last_value) last_values;
+    ARRAY(struct gain) gains; /* one for each bucket */
 };
 
-static bool is_ok(uint64_t flags)
+static bool is_ok(struct mark mark)
 {
-    return row_status(flags) == STATUS_OK;
+    return row_status(mark.pick->flags) == STATUS_OK;
 }
 
-/* In each bucket, the rows at the newest time that is ok and at the newest that failed. */
-static void pick_rows(struct walker *w, const struct rows *rows)
+/* It is usually at the position `likely`. */
+static struct last_value *find_last_value(struct walker *w, const struct stored_metric *metric,
+                                          size_t likely)
 {
-    w->timeline = rows->timeline;
-    w->picks.count = 0;
-    for (size_t first = 0, end = 0; first < rows->count; first = end) {
-        struct bucket bucket = granularity_bucket(w->course->granularity, rows->time_ms[first]);
-        int64_t newest_ms[2] = {-1, -1};
-        for (; end < rows->count && rows->time_ms[end] < bucket.end_ms; end++)
-            if (row_status(rows->flags[end]) != STATUS_SKIPPED)
-                newest_ms[is_ok(rows->flags[end])] = rows->time_ms[end];
-        for (size_t row = first; row < end; row++)
-            if (row_status(rows->flags[row]) != STATUS_SKIPPED &&
-                rows->time_ms[row] == newest_ms[is_ok(rows->flags[row])])
-                *array_push(&w->picks) = (struct pick){bucket.start_ms, row};
-    }
-}
-
-static bool refuse_size(struct error *err)
-{
-    return error_set(err, ERROR_LIMIT,
-                     "the summary over time would be too large; choose a coarser granularity, a "
-                     "shorter range, fewer groups or more filters");
-}
-
-#define RESERVE(array, more)                                                                       \
-    do {                                                                                           \
-        if ((array)->count + (more) >= (array)->capacity) {                                        \
-            (array)->capacity = 2 * ((array)->count + (more)) + 1;                                 \
-            (array)->items =                                                                       \
-                memory_resize((array)->items, (array)->capacity, sizeof *(array)->items);          \
-        }                                                                                          \
-    } while (0)
-
-static bool add_marks(void *context, struct rows *rows, struct error *err)
-{
-    struct walker *w = context;
-    if (rows->timeline != w->timeline)
-        pick_rows(w, rows);
-    struct track *track = &w->tracks[w->members[rows->position].track % SLICE_LABEL_SETS];
-    size_t metrics = rows->stored->metric_count, count = w->picks.count;
-    if ((w->held_values += count * (metrics + sizeof(struct mark) / sizeof(double))) >
-        SLICE_MAX_VALUES)
-        return refuse_size(err);
-    RESERVE(&track->marks, count);
-    RESERVE(&track->values, count * metrics);
-    for (size_t i = 0; i < count; i++) {
-        size_t row = w->picks.items[i].row;
-        track->marks.items[track->marks.count++] = (struct mark){
-            w->picks.items[i].start_ms,
-            rows->time_ms[row],
-            rows->flags[row],
-            rows->origin[row],
-            rows->flags[row] & ROW_HAS_DETAILS ? rows_ref(rows, row).key : 0,
-            (uint32_t)rows->position,
-            (uint32_t)(track->values.count + i * metrics),
-        };
-    }
-    for (size_t metric = 0; metric < metrics; metric++) {
-        const double *values = rows_values(rows, metric);
-        for (size_t i = 0; i < count; i++)
-            track->values.items[track->values.count + i * metrics + metric] =
-                values[w->picks.items[i].row];
-    }
-    track->values.count += count * metrics;
-    return true;
-}
-
-static struct level *find_level(struct walker *w, const struct stored_metric *metric)
-{
-    struct level *level = NULL;
-    for (size_t i = 0; !level && i < w->levels.count; i++)
-        level = metric_compare(w->levels.items[i].metric, metric) ? NULL : &w->levels.items[i];
+    struct last_value *all = w->last_values.items, *last = NULL;
+    if (likely < w->last_values.count && all[likely].metric == metric)
+        return &all[likely];
+    for (size_t i = 0; !last && i < w->last_values.count; i++)
+        last = metric_compare(all[i].metric, metric) ? NULL : &all[i];
     struct conversion conversion;
-    if (!level)
-        level = array_push(&w->levels);
-    else if (unit_conversion(level->metric->unit, metric->unit, &conversion))
-        level->value = unit_convert(conversion, level->value);
+    if (!last)
+        last = array_push(&w->last_values);
+    else if (unit_conversion(last->metric->unit, metric->unit, &conversion))
+        last->value = unit_convert(conversion, last->value);
     const char *only = w->query->filter.metric;
-    level->metric = metric;
-    level->direction = only && !text_equal(only, metric->name)
-                           ? DIRECTION_UNKNOWN
-                           : analysis_direction(w->query->config, metric->name, metric->direction);
-    return level;
+    last->metric = metric;
+    last->direction = only && !text_equal(only, metric->name)
+                          ? DIRECTION_UNKNOWN
+                          : analysis_direction(w->query->config, metric->name, metric->direction);
+    return last;
 }
 
-static inline void move_level(struct walker *w, struct gain *gain, size_t likely,
-                              const struct stored_metric *metric, double value)
+/* Takes a series' values in `count` buckets in a row. */
+static void add_ratios(struct last_value *last, const double *values, struct gain *gains,
+                       size_t count)
 {
-    struct level *level = likely < w->levels.count && w->levels.items[likely].metric == metric
-                              ? &w->levels.items[likely]
-                              : find_level(w, metric);
-    double from = level->value;
-    level->value = value;
-    if (!level->direction || from <= 0 || value <= 0)
+    bool higher = last->direction == DIRECTION_HIGHER;
+    double from = last->value;
+    last->value = values[count - 1];
+    if (!last->direction)
         return;
-    double ratio = level->direction == DIRECTION_HIGHER ? value / from : from / value;
-    if (ratio > 0.5 && ratio < 2 && gain->count < 512)
-        gain->product *= ratio;
-    else if (isnormal(ratio))
-        gain->logarithms += log(ratio);
-    else
-        return;
-    gain->count++;
-}
-
-static const struct stored_case *case_of(const struct walker *w, const struct mark *mark)
-{
-    return w->members[mark->position].selected.stored;
-}
-
-/* A bucket that a scan handed out in pieces has older marks too. The marks are in order of time. */
-static observation_refs newest_of(struct walker *w, const struct track *track,
-                                  const struct mark *marks, size_t count)
-{
-    observation_refs kept = {0};
-    ARRAY(const struct mark *) kinds = {0};
-    for (const struct mark *mark = marks + count; mark-- > marks;) {
-        size_t kind = 0;
-        while (kind < kinds.count && (kinds.items[kind]->position != mark->position ||
-                                      is_ok(kinds.items[kind]->flags) != is_ok(mark->flags)))
-            kind++;
-        if (kind == kinds.count)
-            *arena_push(&w->scratch, &kinds) = mark;
-        else if (kinds.items[kind]->time_ms > mark->time_ms)
+    for (size_t i = 0; i < count; from = values[i++]) {
+        if (from <= 0 || values[i] <= 0)
             continue;
-        const struct stored_case *stored = case_of(w, mark);
-        struct observation observation = {
-            stored,
-            view_run(w->slice.view, mark->origin),
-            mark->time_ms,
-            mark->flags,
-            track->values.items + mark->values,
-            {mark->details_key ? stored : NULL, mark->origin, mark->details_key}};
-        *arena_push(&w->scratch, &kept) = arena_copy(&w->scratch, &observation, sizeof observation);
+        double ratio = higher ? values[i] / from : from / values[i];
+        if (ratio > 0.5 && ratio < 2 && gains[i].count < 512)
+            gains[i].product *= ratio;
+        else if (isnormal(ratio))
+            gains[i].logarithms += log(ratio);
+        else
+            continue;
+        gains[i].count++;
     }
-    return kept;
-}
-
-static struct score score_marks(struct walker *w, const struct track *track,
-                                const struct mark *marks, size_t count, struct gain *gain)
-{
-    arena_reset(&w->scratch);
-    observation_refs all = newest_of(w, track, marks, count), unexplained = {0};
-    for (size_t i = 0; all.count > 1 && i < all.count; i++)
-        if (observation_is_failure(all.items[i]))
-            *array_push(&unexplained) = all.items[i];
-    observations_load_details(w->slice.view, &w->scratch, &unexplained);
-    struct outlook outlook = outlook_of(&w->scratch, all.items, all.count, NULL);
-    if (score_wants_reason(&outlook))
-        *array_push(&unexplained) = outlook.passed;
-    observations_load_details(w->slice.view, &w->scratch, &unexplained);
-    for (size_t i = 0; !outlook.failure && i < outlook.count; i++)
-        if (!outlook.estimates[i].tainted)
-            move_level(w, gain, i, outlook.estimates[i].metric, outlook.estimates[i].value);
-    return score_of_outlook(&outlook);
-}
-
-static void add_to_bucket(struct walker *w, struct course_bucket *bucket, const struct track *track,
-                          const struct mark *marks, size_t count)
-{
-    const struct score_plan *plan = &w->plans[marks->position];
-    struct gain gain = {.product = 1, .total = &bucket->gain};
-    if (count == 1 && is_ok(marks->flags) && !plan->has_accuracy) {
-        const struct stored_case *stored = case_of(w, marks);
-        const double *values = track->values.items + marks->values;
-        bool tainted = marks->flags & ROW_TAINTED;
-        scoreboard_add_record(&bucket->board, plan, values, tainted);
-        for (size_t i = 0; !tainted && i < stored->metric_count; i++)
-            move_level(w, &gain, i, &stored->metrics[i], values[i]);
-    } else {
-        struct score score = score_marks(w, track, marks, count, &gain);
-        scoreboard_add(&bucket->board, &score);
-    }
-    w->gains.items[w->gains.count++] = gain;
 }
 
 /* In loops of their own, the processor works on several logarithms at once. */
@@ -260,114 +100,155 @@ static void add_gains(struct gain *gains, size_t count)
     }
 }
 
-static struct course_bucket *find_bucket(struct walker *w, size_t series_position,
-                                         struct course_bucket *previous, int64_t start_ms)
+static struct course_bucket *find_bucket(struct walker *w, int64_t start_ms)
 {
-    if (previous && previous->likely_next && previous->likely_next->start_ms == start_ms)
-        return previous->likely_next;
-    struct course_series *series = &w->course->series.items[series_position];
-    size_t position =
-        hash_map_intern(&w->bucket_positions, hash_of_ids(series_position, (uint64_t)start_ms),
-                        series->buckets.count);
+    struct course_series *series = &w->course->series.items[w->series];
+    size_t position = hash_map_intern(
+        &w->bucket_positions, hash_of_ids(w->series, (uint64_t)start_ms), series->buckets.count);
     if (position == series->buckets.count) {
         struct course_bucket *fresh = arena_new(w->arena, 1, sizeof *fresh);
         fresh->start_ms = start_ms;
         *arena_push(w->arena, &series->buckets) = fresh;
         w->bucket_count++;
     }
-    if (previous)
-        previous->likely_next = series->buckets.items[position];
+    if (w->bucket)
+        w->bucket->likely_next = series->buckets.items[position];
     return series->buckets.items[position];
 }
 
-static int compare_marks(const void *a, const void *b)
+static inline struct scoreboard *enter_bucket(struct walker *w, int64_t start_ms)
 {
-    return COMPARE(((const struct mark *)a)->time_ms, ((const struct mark *)b)->time_ms);
+    struct course_bucket *likely = w->bucket ? w->bucket->likely_next : NULL;
+    w->bucket = likely && likely->start_ms == start_ms ? likely : find_bucket(w, start_ms);
+    w->gains.items[w->gains.count++] = (struct gain){.product = 1, .total = &w->bucket->gain};
+    return &w->bucket->board;
 }
 
-static void walk_track(struct walker *w, struct track *track)
+static const double *values_of(struct arena *arena, struct mark mark)
 {
-    struct mark *marks = track->marks.items;
-    size_t count = track->marks.count, in_order = 1;
-    const struct stored_case *stored = case_of(w, marks);
+    size_t count = mark.stint->stored->metric_count;
+    double *values = arena_new(arena, count, sizeof *values);
+    for (size_t i = 0; i < count; i++)
+        values[i] = *mark_value(mark, i);
+    return values;
+}
+
+static struct observation *observe_mark(struct walker *w, struct mark mark)
+{
+    const struct stint *stint = mark.stint;
+    const struct pick *pick = mark.pick;
+    uint64_t key = stint->details_keys ? stint->details_keys[pick - stint->picks] : 0;
+    struct observation observation = {stint->stored,
+                                      view_run(w->view, pick->origin),
+                                      pick->time_ms,
+                                      pick->flags,
+                                      values_of(&w->scratch, mark),
+                                      {key ? stint->stored : NULL, pick->origin, key}};
+    return arena_copy(&w->scratch, &observation, sizeof observation);
+}
+
+/* Of each case, the newest that are ok and the newest that failed. */
+static observation_refs newest_of(struct walker *w, const struct mark *marks, size_t count)
+{
+    observation_refs kept = {0};
+    ARRAY(struct mark) kinds = {0};
+    for (size_t i = count; i-- > 0;) {
+        size_t kind = 0;
+        while (kind < kinds.count && (kinds.items[kind].stint->stored != marks[i].stint->stored ||
+                                      is_ok(kinds.items[kind]) != is_ok(marks[i])))
+            kind++;
+        if (kind == kinds.count)
+            *arena_push(&w->scratch, &kinds) = marks[i];
+        else if (kinds.items[kind].pick->time_ms > marks[i].pick->time_ms)
+            continue;
+        *arena_push(&w->scratch, &kept) = observe_mark(w, marks[i]);
+    }
+    return kept;
+}
+
+/* Takes the marks of the first bucket, and returns how many they are. */
+static size_t add_bucket(struct walker *w, const struct mark *marks, size_t available)
+{
+    size_t count = 1;
+    while (count < available && marks[count].pick->start_ms == marks->pick->start_ms)
+        count++;
+    arena_reset(&w->scratch);
+    observation_refs all = newest_of(w, marks, count), unexplained = {0};
+    for (size_t i = 0; all.count > 1 && i < all.count; i++)
+        if (observation_is_failure(all.items[i]))
+            *array_push(&unexplained) = all.items[i];
+    observations_load_details(w->view, &w->scratch, &unexplained);
+    struct outlook outlook = outlook_of(&w->scratch, all.items, all.count, NULL);
+    if (score_wants_reason(&outlook))
+        *array_push(&unexplained) = outlook.passed;
+    observations_load_details(w->view, &w->scratch, &unexplained);
+    struct score score = score_of_outlook(&outlook);
+    scoreboard_add(enter_bucket(w, marks->pick->start_ms), &score);
+    for (size_t i = 0; !outlook.failure && i < outlook.count; i++)
+        if (!outlook.estimates[i].tainted)
+            add_ratios(find_last_value(w, outlook.estimates[i].metric, i),
+                       &outlook.estimates[i].value, &w->gains.items[w->gains.count - 1], 1);
+    return count;
+}
+
+/* How many marks in a row are ok, of one stint, tainted alike, and alone in their buckets. */
+static size_t count_plain(const struct mark *marks, size_t available)
+{
+    uint64_t wanted = STATUS_OK | (marks->pick->flags & ROW_TAINTED);
+    size_t count = 0;
+    while (
+        count < available && marks[count].stint == marks->stint &&
+        (marks[count].pick->flags & (ROW_STATUS_MASK | ROW_TAINTED)) == wanted &&
+        (count + 1 == available || marks[count + 1].pick->start_ms != marks[count].pick->start_ms))
+        count++;
+    return count;
+}
+
+/* What add_bucket() would do for the usual marks, a metric at a time. Returns how many it took. */
+static size_t add_plain_buckets(struct walker *w, const struct mark *marks, size_t available)
+{
+    const struct stored_case *stored = marks->stint->stored;
+    if (w->planned != stored)
+        w->plan = score_plan_of(w->planned = stored);
+    size_t count = w->plan.has_accuracy ? 0 : count_plain(marks, available);
+    bool tainted = marks->pick->flags & ROW_TAINTED;
+    struct gain *gains = &w->gains.items[w->gains.count];
+    for (size_t i = 0; i < count; i++) {
+        if (w->bucket_count > COURSE_MAX_BUCKETS)
+            return available;
+        if (w->plan.has_figures)
+            arena_reset(&w->scratch);
+        scoreboard_add_record(enter_bucket(w, marks[i].pick->start_ms), &w->plan,
+                              w->plan.has_figures ? values_of(&w->scratch, marks[i]) : NULL,
+                              tainted);
+    }
+    for (size_t i = 0; count && !tainted && i < stored->metric_count; i++)
+        add_ratios(find_last_value(w, &stored->metrics[i], i), mark_value(*marks, i), gains, count);
+    return count;
+}
+
+static bool walk_marks(void *context, const struct mark *marks, size_t count, struct error *err)
+{
+    struct walker *w = context;
+    const struct stored_case *stored = marks->stint->stored;
     struct hash hash;
     if (!grouping_hash(&w->query->grouping, stored, &stored->labels, &hash))
-        return;
-    size_t series = hash_map_intern(&w->series_positions, hash, w->course->series.count);
-    if (series == w->course->series.count)
+        return true;
+    w->series = hash_map_intern(&w->series_positions, hash, w->course->series.count);
+    if (w->series == w->course->series.count)
         arena_push(w->arena, &w->course->series)->labels =
             grouping_labels(w->arena, &w->query->grouping, stored, &stored->labels);
-    while (in_order < count && marks[in_order - 1].time_ms <= marks[in_order].time_ms)
-        in_order++;
-    if (in_order < count)
-        array_sort(marks, count, sizeof *marks, compare_marks);
-
-    struct course_bucket *bucket = NULL;
-    w->levels.count = w->gains.count = 0;
-    RESERVE(&w->gains, count);
-    for (size_t first = 0, end = 0; first < count && w->bucket_count <= COURSE_MAX_BUCKETS;
-         first = end) {
-        while (end < count && marks[end].start_ms == marks[first].start_ms)
-            end++;
-        bucket = find_bucket(w, series, bucket, marks[first].start_ms);
-        add_to_bucket(w, bucket, track, marks + first, end - first);
+    w->bucket = NULL;
+    w->last_values.count = w->gains.count = 0;
+    if (w->gains.capacity < count)
+        w->gains.items =
+            memory_resize(w->gains.items, w->gains.capacity = count, sizeof(struct gain));
+    for (size_t at = 0; at < count && w->bucket_count <= COURSE_MAX_BUCKETS;) {
+        size_t plain = add_plain_buckets(w, marks + at, count - at);
+        at += plain ? plain : add_bucket(w, marks + at, count - at);
     }
     add_gains(w->gains.items, w->gains.count);
-}
-
-static bool walk_slice(struct walker *w, const struct member *members, size_t count,
-                       struct error *err)
-{
-    w->members = members;
-    w->plans = memory_resize(w->plans, count, sizeof *w->plans);
-    w->slice.cases.count = count;
-    w->held_values = 0;
-    for (size_t i = 0; i < count; i++) {
-        w->slice.cases.items[i] = members[i].selected;
-        w->plans[i] = score_plan_of(members[i].selected.stored);
-    }
-    if (!view_scan(&w->slice, add_marks, w, err))
-        return false;
-    for (size_t i = 0; i < SLICE_LABEL_SETS; i++) {
-        if (w->tracks[i].marks.count)
-            walk_track(w, &w->tracks[i]);
-        w->tracks[i].marks.count = w->tracks[i].values.count = 0;
-    }
-    return w->bucket_count <= COURSE_MAX_BUCKETS || refuse_size(err);
-}
-
-static size_t slice_of(const struct member *member)
-{
-    return member->track / SLICE_LABEL_SETS;
-}
-
-static int compare_members(const void *a, const void *b)
-{
-    const struct member *x = a, *y = b;
-    return slice_of(x) != slice_of(y) ? COMPARE(slice_of(x), slice_of(y))
-                                      : COMPARE(x->selected.stored->id, y->selected.stored->id);
-}
-
-static bool walk_slices(struct walker *w, struct error *err)
-{
-    size_t count = w->slice.cases.count;
-    struct member *members = memory_new(count, sizeof *members);
-    struct hash_map tracks = {0};
-    for (size_t i = 0; i < count; i++) {
-        struct selected_case selected = w->slice.cases.items[i];
-        members[i] = (struct member){
-            selected, hash_map_intern(&tracks, selected.stored->labels_hash, tracks.count)};
-    }
-    hash_map_free(&tracks);
-    array_sort(members, count, sizeof *members, compare_members);
-    bool ok = true;
-    for (size_t first = 0, end = 0; ok && first < count; first = end) {
-        while (end < count && slice_of(&members[end]) == slice_of(&members[first]))
-            end++;
-        ok = walk_slice(w, members + first, end - first, err);
-    }
-    free(members);
-    return ok;
+    return w->bucket_count <= COURSE_MAX_BUCKETS || marks_refuse_size(err);
 }
 
 static bool widen_span(void *span, struct rows *rows, struct error *err)
@@ -379,12 +260,13 @@ static bool widen_span(void *span, struct rows *rows, struct error *err)
     return true;
 }
 
-static bool choose_granularity(struct walker *w, struct error *err)
+static bool choose_granularity(struct walker *w, const struct selection *selection,
+                               struct error *err)
 {
     struct bucket span = {TIME_MAX_MS, 0};
     if (w->course->granularity != GRANULARITY_AUTO)
         return true;
-    if (!view_scan(&w->slice, widen_span, &span, err))
+    if (!view_scan(selection, widen_span, &span, err))
         return false;
     w->course->granularity =
         rollup_auto_granularity(&w->query->filter, span.start_ms, span.end_ms, w->query->now_ms);
@@ -409,23 +291,19 @@ bool summary_course_gather(struct view *view, const struct course_query *query, 
     *course = (struct summary_course){query->granularity};
     struct filter filter = query->filter;
     filter.metric = NULL; /* failures have none */
-    struct walker w = {query, arena, .course = course, .slice = view_select(view, &filter)};
-    bool ok = choose_granularity(&w, err) && walk_slices(&w, err);
+    struct selection selection = view_select(view, &filter);
+    struct walker w = {query, view, arena, .course = course};
+    bool ok = choose_granularity(&w, &selection, err) &&
+              marks_visit(&selection, course->granularity, walk_marks, &w, err);
     for (size_t i = 0; i < course->series.count; i++)
         array_sort(course->series.items[i].buckets.items, course->series.items[i].buckets.count,
                    sizeof(struct course_bucket *), compare_buckets);
     array_sort(course->series.items, course->series.count, sizeof *course->series.items,
                compare_series);
-    for (size_t i = 0; i < SLICE_LABEL_SETS; i++) {
-        free(w.tracks[i].marks.items);
-        free(w.tracks[i].values.items);
-    }
     hash_map_free(&w.series_positions);
     hash_map_free(&w.bucket_positions);
     arena_free(&w.scratch);
-    free(w.plans);
-    free(w.picks.items);
-    free(w.levels.items);
+    free(w.last_values.items);
     free(w.gains.items);
     return ok;
 }

@@ -17,9 +17,9 @@ struct course_query {
 
 struct course_bucket {
     int64_t start_ms;
-    struct scoreboard board;
-    struct mean gain; /* of each series since its last bucket */
     struct course_bucket *likely_next;
+    struct mean gain; /* of each series since its last bucket */
+    struct scoreboard board;
 };
 
 struct course_series {

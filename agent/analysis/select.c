@@ -1,4 +1,4 @@
-#include "agent/analysis/changes/select.h"
+#include "agent/analysis/select.h"
 
 #include <math.h>
 #include <stdbool.h>
