@@ -246,6 +246,7 @@ class Site(contextlib.ExitStack):
             (self.folder / "go").touch()
             self.start_agent(self.enter_context(Unreachable()).url)
             self.await_idle_agent()
+            wait_for(lambda: self.agent.get("status")["devices"], "the devices")
             wait_for(lambda: self.agent.get("status")["replication"]["last_error"], "a refusal")
         return self.agent
 

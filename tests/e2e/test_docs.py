@@ -189,6 +189,7 @@ class Reader:
             repository.git("commit", "--allow-empty", "-am", f"Change {number}")
         source = {"git": str(repository.path), "branch": "main"}
         suite = {"name": "sum", "source": source, "command": ["cat", "out.json"]}
+        suite["requires"] = {"vendor": "cpu"}
         (self.folder / "sum.yaml").write_text(json.dumps(suite))
 
     def follow(self, line):

@@ -158,7 +158,8 @@ def test_an_old_export_in_msgpack_is_taken(site, release):
     assert server.load(site.notes["deleted"])["records"] == 0
 
 
-def test_a_database_in_clickhouse_opens_whole(site, release, databases):
+def test_a_database_in_clickhouse_opens_whole(databases, site, release):
+    """`databases` comes first, so that the aggregator stops before its database is dropped."""
     dump = site.folder / "dump"
     with tarfile.open(release / "clickhouse.tar.xz") as archive:
         archive.extractall(dump)

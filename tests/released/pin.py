@@ -112,6 +112,18 @@ def run_the_agent(site):
         line = to_lines([result(1, {"t": 1}, host="gpu-01", suite="imported", date=date)])
         site.run(f"benchd import - --data agent {flags}", stdin=line)
 
+    def next_heartbeat(relay):
+        """One is sent at each start, which may be before the devices are listed."""
+
+        def heartbeats():
+            return [body for path, _, body, _ in relay.passed_on[sent:] if "/hosts" in path]
+
+        sent = len(relay.passed_on)
+        site.start_agent(relay.url)
+        wait_for(heartbeats, "a heartbeat")
+        site.agent.stop()
+        return json.loads(heartbeats()[-1])
+
     with Relay(site.server) as relay:
         site.start_agent(relay.url).stop()  # which notes its schedules
         site.clock.set(at("02:00:00"))
@@ -124,10 +136,7 @@ def run_the_agent(site):
         site.start_agent(relay.url)
         wait_for(lambda: replication()["set_aside"] and not replication()["backlog"], "a refusal")
         site.agent.stop()
-        sent = len(relay.passed_on)
-        site.start_agent(relay.url)
-        wait_for(lambda: any("/hosts" in path for path, *_ in relay.passed_on[sent:]), "a report")
-        site.agent.stop()
+        wait_for(lambda: next_heartbeat(relay).get("devices"), "a heartbeat with devices")
     site.clock.set(at("03:00:00"))
     with Unreachable() as nobody:
         site.start_agent(nobody.url)
