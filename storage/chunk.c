@@ -105,25 +105,9 @@ bool chunk_read_flags(const struct chunk *chunk, struct row_range range, uint64_
     return sound;
 }
 
-bool chunk_read_timeline(const struct chunk *chunk, struct timeline *timeline)
-{
-    timeline->count = chunk->count;
-    bool sound = chunk_read_times(chunk, timeline->time_ms);
-    sound &= chunk_read_origins(chunk, chunk_rows(chunk), timeline->origin);
-    sound &= chunk_read_flags(chunk, chunk_rows(chunk), timeline->flags);
-    return sound;
-}
-
 struct bytes chunk_column(const struct chunk *chunk, size_t metric)
 {
     return column_at(chunk->columns, metric);
-}
-
-bool chunk_read_values(const struct chunk *chunk, size_t metric, double *values)
-{
-    struct bytes column = chunk_column(chunk, metric);
-    column_read_doubles(&column, chunk->count, chunk_rows(chunk), values);
-    return !column.failed;
 }
 
 size_t chunk_metric_count(const struct chunk *chunk)

@@ -38,11 +38,9 @@ static inline struct row_range chunk_rows(const struct chunk *chunk)
 }
 
 /* Each is false if the chunk is damaged. The rows of a range are stored from position 0 on. */
-bool chunk_read_timeline(const struct chunk *, struct timeline *);
 bool chunk_read_times(const struct chunk *, int64_t *time_ms);
 bool chunk_read_origins(const struct chunk *, struct row_range, uint64_t *origin);
 bool chunk_read_flags(const struct chunk *, struct row_range, uint64_t *flags);
-bool chunk_read_values(const struct chunk *, size_t metric, double *values);
 /* A metric's column of doubles, for the reads of column.h. */
 struct bytes chunk_column(const struct chunk *, size_t metric);
 size_t chunk_metric_count(const struct chunk *);

@@ -13,7 +13,8 @@ enum {
     ENCODING_OFFSETS = 0,
     ENCODING_DELTAS = 1,
     ENCODING_RUNS = 2,
-    SCALE_PLAIN = 126,
+    SCALE_PLAIN = 126, /* these two stand in place of a number of decimals */
+    SCALE_BIT_PATTERNS = 127,
     FIRST_NUMBER_BITS = 24,
     CHOICE_MIN_ROWS = 8, /* with fewer, runs and deltas seldom repay the trying */
     DELTA_SAMPLES = 16,
@@ -255,7 +256,7 @@ void column_write_doubles(struct buffer *out, const double *values, size_t count
             column_write_plain(out, values, count);
             return;
         }
-        decimals = COLUMN_BIT_PATTERNS;
+        decimals = SCALE_BIT_PATTERNS;
         memcpy(numbers, values, count * sizeof *values);
     }
     write_varint(out, decimals);
@@ -279,9 +280,9 @@ WIDE_VECTORS static bool unscale_small(const int64_t *restrict numbers, double *
     return excess == 0;
 }
 
-void column_unscale(const int64_t *numbers, size_t count, unsigned decimals, double *values)
+static void unscale(const int64_t *numbers, size_t count, unsigned decimals, double *values)
 {
-    if (decimals == COLUMN_BIT_PATTERNS) {
+    if (decimals == SCALE_BIT_PATTERNS) {
         memcpy(values, numbers, count * sizeof *values);
         return;
     }
@@ -293,28 +294,16 @@ void column_unscale(const int64_t *numbers, size_t count, unsigned decimals, dou
         values[i] = (double)numbers[i] / divisor;
 }
 
-unsigned column_read_scaled(struct bytes *in, size_t count, struct row_range range,
-                            int64_t *numbers)
+void column_read_doubles(struct bytes *in, size_t count, struct row_range range, double *values)
 {
     uint64_t decimals = read_varint(in);
     if (decimals == SCALE_PLAIN) {
-        read_plain(in, count, range, numbers);
-        return COLUMN_BIT_PATTERNS;
-    }
-    if (decimals >= NUMBER_EXACT_POWERS && decimals != COLUMN_BIT_PATTERNS)
-        decimals = bytes_fail(in);
-    column_read_integers(in, count, range, numbers);
-    return (unsigned)decimals;
-}
-
-void column_read_doubles(struct bytes *in, size_t count, struct row_range range, double *values)
-{
-    if (bytes_left(in) && *in->at == SCALE_PLAIN) { /* as in every head of results */
-        in->at++;
         read_plain(in, count, range, values);
         return;
     }
+    if (decimals >= NUMBER_EXACT_POWERS && decimals != SCALE_BIT_PATTERNS)
+        decimals = bytes_fail(in);
     int64_t numbers[COLUMN_MAX_ROWS];
-    unsigned decimals = column_read_scaled(in, count, range, numbers);
-    column_unscale(numbers, range.end - range.first, decimals, values);
+    column_read_integers(in, count, range, numbers);
+    unscale(numbers, range.end - range.first, (unsigned)decimals, values);
 }

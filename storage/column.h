@@ -6,7 +6,6 @@
 
 enum {
     COLUMN_MAX_ROWS = FRAME_MAX_ROWS,
-    COLUMN_BIT_PATTERNS = 127, /* in place of a number of decimals */
 };
 
 /* All require 0 < count <= COLUMN_MAX_ROWS. Reads move past the whole column, and store the rows
@@ -18,8 +17,3 @@ void column_write_doubles(struct buffer *, const double *values, size_t count);
 /* The same quickly, in eight bytes a value. */
 void column_write_plain(struct buffer *, const double *values, size_t count);
 void column_read_doubles(struct bytes *, size_t count, struct row_range, double *values);
-
-/* A column of doubles as it is stored. Returns d, and each value is its number divided by 10^d,
- * correctly rounded; or COLUMN_BIT_PATTERNS, and each number is its value's bits. */
-unsigned column_read_scaled(struct bytes *, size_t count, struct row_range, int64_t *numbers);
-void column_unscale(const int64_t *numbers, size_t count, unsigned decimals, double *values);

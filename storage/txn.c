@@ -1,6 +1,5 @@
 #include "storage/txn.h"
 
-#include <assert.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -12,38 +11,6 @@ const char *const database_names[DB_COUNT] = {
     "meta",    "words", "word_ids", "cases",  "case_ids", "postings",   "journal",
     "details", "runs",  "segments", "blocks", "notes",    "tombstones", "commits",
 };
-
-void key_add_number(struct key *key, size_t width, uint64_t number)
-{
-    put_big_endian(key->bytes + key->length, width, number);
-    key->length += width;
-}
-
-void key_add_text(struct key *key, const char *text)
-{
-    size_t size = strlen(text) + 1;
-    assert(key->length + size < sizeof key->bytes);
-    memcpy(key->bytes + key->length, text, size);
-    key->length += size;
-}
-
-void key_set_number(struct key *key, size_t width, uint64_t number)
-{
-    key->length = 0;
-    key_add_number(key, width, number);
-}
-
-void key_set_text(struct key *key, const char *text)
-{
-    key->length = 0;
-    key_add_text(key, text);
-}
-
-void key_set_hash(struct key *key, struct hash hash)
-{
-    key_set_number(key, 8, hash.high);
-    key_add_number(key, 8, hash.low);
-}
 
 bool txn_fail(struct txn *txn, const struct error *cause)
 {

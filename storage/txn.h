@@ -4,6 +4,7 @@
 #pragma once
 
 #include "storage/bytes.h"
+#include "storage/key.h"
 #include "storage/lmdb_engine.h"
 
 #include <lmdb.h>
@@ -60,18 +61,6 @@ struct txn {
     bool failed;
     struct error error;
 };
-
-struct key {
-    size_t length;
-    uint8_t bytes[512];
-};
-
-/* Big-endian fields, so that keys sort as their numbers do. */
-void key_add_number(struct key *, size_t width, uint64_t number);
-void key_add_text(struct key *, const char *text);
-void key_set_number(struct key *, size_t width, uint64_t number);
-void key_set_text(struct key *, const char *text);
-void key_set_hash(struct key *, struct hash);
 
 void txn_begin(struct txn *, struct store *, bool writing);
 /* Fails the transaction if the store is newer than this program. */

@@ -34,9 +34,8 @@ bool(yaml_error)(struct error *err, const char *path, const struct value *at, co
 {
     va_list args;
     va_start(args, format);
-    vsnprintf(err->text, sizeof err->text, format, args);
+    error_vset(err, ERROR_INPUT, format, args);
     va_end(args);
-    err->kind = ERROR_INPUT;
     if (at && at->key)
         (void)error_prefix(err, "%s", at->key);
     return error_prefix(err, "%s:%u", path, at && at->line ? at->line : 1);

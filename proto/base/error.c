@@ -1,7 +1,6 @@
 #include "proto/base/error.h"
 
 #include <errno.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,13 +10,18 @@ static void append_cause(struct error *err, const char *cause)
     snprintf(err->text + used, sizeof err->text - used, ": %s", cause);
 }
 
+void error_vset(struct error *err, enum error_kind kind, const char *format, va_list args)
+{
+    vsnprintf(err->text, sizeof err->text, format, args);
+    err->kind = kind;
+}
+
 bool(error_set)(struct error *err, enum error_kind kind, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    vsnprintf(err->text, sizeof err->text, format, args);
+    error_vset(err, kind, format, args);
     va_end(args);
-    err->kind = kind;
     return false;
 }
 
@@ -27,10 +31,9 @@ bool(error_errno)(struct error *err, const char *format, ...)
     const char *cause = strerror_r(errno, scratch, sizeof scratch);
     va_list args;
     va_start(args, format);
-    vsnprintf(err->text, sizeof err->text, format, args);
+    error_vset(err, ERROR_SYSTEM, format, args);
     va_end(args);
     append_cause(err, cause);
-    err->kind = ERROR_SYSTEM;
     return false;
 }
 

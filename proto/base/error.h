@@ -1,6 +1,7 @@
 /* Errors that gather context on their way up. Code branches on the kind; people read the text. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 #define PRINTF_LIKE(format_index)                                                                  \
@@ -30,6 +31,10 @@ bool error_set(struct error *, enum error_kind, const char *format, ...) PRINTF_
 bool error_errno(struct error *, const char *format, ...) PRINTF_LIKE(2);
 /* Puts "context: " in front of the text and keeps the kind. */
 bool error_prefix(struct error *, const char *format, ...) PRINTF_LIKE(2);
+
+/* error_set() for a function that takes a format itself. */
+void error_vset(struct error *, enum error_kind, const char *format, va_list)
+    __attribute__((format(printf, 3, 0)));
 
 #ifdef __clang_analyzer__
 /* The analyzer sees one file at a time and would not know the result. */

@@ -1,7 +1,7 @@
 /* Untyped text, from a CSV cell or a pattern's group, as a field for plain_fill(). */
 #pragma once
 
-#include "proto/formats/reader.h"
+#include "proto/formats/put.h"
 
 enum cell_kind {
     CELL_MISSING,

@@ -2,7 +2,7 @@
  * describe it in docs/formats.md. */
 #pragma once
 
-#include "proto/formats/reader.h"
+#include "proto/formats/put.h"
 
 struct sheet;
 

@@ -1,7 +1,7 @@
 /* Records from named fields: the JSON form of a record, and anybody's JSON, CSV row or match. */
 #pragma once
 
-#include "proto/formats/reader.h"
+#include "proto/formats/put.h"
 
 enum field_role {
     FIELD_OTHER,

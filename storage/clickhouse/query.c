@@ -24,9 +24,8 @@ bool ch_fail(struct ch_session *session, enum error_kind kind, const char *forma
         return false;
     va_list args;
     va_start(args, format);
-    vsnprintf(session->failure.text, sizeof session->failure.text, format, args);
+    error_vset(&session->failure, kind, format, args);
     va_end(args);
-    session->failure.kind = kind;
     return false;
 }
 

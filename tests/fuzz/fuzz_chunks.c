@@ -11,11 +11,16 @@ static void read_block(const uint8_t *data, size_t size)
     struct block_reader block;
     block_open(&block, bytes_of(data, size));
     while (block_next(&block)) {
-        chunk_read_timeline(&block.chunk, &timeline);
-        for (size_t i = 0; i < MIN(chunk_metric_count(&block.chunk), 8); i++)
-            chunk_read_values(&block.chunk, i, values);
-        struct bytes column = chunk_column(&block.chunk, 0);
         size_t count = block.chunk.count;
+        struct row_range rows = chunk_rows(&block.chunk);
+        chunk_read_times(&block.chunk, timeline.time_ms);
+        chunk_read_origins(&block.chunk, rows, timeline.origin);
+        chunk_read_flags(&block.chunk, rows, timeline.flags);
+        for (size_t i = 0; i < MIN(chunk_metric_count(&block.chunk), 8); i++) {
+            struct bytes column = chunk_column(&block.chunk, i);
+            column_read_doubles(&column, count, rows, values);
+        }
+        struct bytes column = chunk_column(&block.chunk, 0);
         column_read_doubles(&column, count, (struct row_range){count / 3, count / 2}, values);
     }
 }

@@ -212,10 +212,17 @@ START_TEST(chunks_are_sorted_by_time_and_share_a_timeline)
     ck_assert_uint_eq(reader.chunk.case_id, 300);
     ck_assert_ptr_eq(reader.chunk.timeline.at, first_timeline);
     double values[4];
-    ck_assert(chunk_read_timeline(&reader.chunk, &timeline));
-    ck_assert(chunk_read_values(&reader.chunk, 1, values));
-    ck_assert_mem_eq(timeline.time_ms, ((int64_t[]){1000, 2000, 3000, 3000}), 4 * sizeof(int64_t));
-    ck_assert_mem_eq(values, ((double[]){300.25, 300.75, 300, 300.5}), sizeof values);
+    struct row_range rows = chunk_rows(&reader.chunk);
+    ck_assert(chunk_read_times(&reader.chunk, timeline.time_ms));
+    ck_assert(chunk_read_origins(&reader.chunk, rows, timeline.origin));
+    ck_assert(chunk_read_flags(&reader.chunk, rows, timeline.flags));
+    struct bytes column = chunk_column(&reader.chunk, 1);
+    column_read_doubles(&column, reader.chunk.count, rows, values);
+    ck_assert(!column.failed);
+    for (size_t i = 0; i < COUNT_OF(values); i++) {
+        ck_assert_int_eq(timeline.time_ms[i], ((int64_t[]){1000, 2000, 3000, 3000})[i]);
+        ck_assert_double_eq(values[i], ((double[]){300.25, 300.75, 300, 300.5})[i]);
+    }
     ck_assert_uint_eq(timeline.origin[1], origin_of(13, 1));
     ck_assert_uint_eq(timeline.flags[1], ROW_TAINTED);
     ck_assert(!block_next(&reader) && !reader.rest.failed);

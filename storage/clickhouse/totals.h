@@ -1,0 +1,8 @@
+/* What the journal says that the store holds, and whether the tables agree. */
+#pragma once
+
+#include "storage/clickhouse/state.h"
+
+/* Parts and bytes are those of the server that answers. */
+struct store_totals ch_totals(struct view *);
+bool ch_verify(struct view *, struct error *);
