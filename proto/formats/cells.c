@@ -58,6 +58,10 @@ void cell_add_text(struct reader *reader, struct value *object, const char *name
     for (size_t i = 0; i < COUNT_OF(lower_case); i++)
         if (strcasecmp(name, lower_case[i]) == 0)
             name = lower_case[i];
+    /* pandas writes a column of integers so once it has an empty cell. */
+    size_t digits = strspn(cell, "0123456789");
+    if (digits && text_equal(cell + digits, ".0") && plain_is_parameter(name))
+        cell = arena_text_n(&reader->arena, cell, digits);
     if (name_among(cell, "true false"))
         value_add_bool(&reader->arena, object, name, name_among(cell, "true"));
     else if (*cell)

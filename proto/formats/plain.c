@@ -370,6 +370,12 @@ static void read_field(struct reader *reader, struct record *record, const char 
 {
     if (reader->flaw.kind)
         return;
+    struct value whole;
+    if (value->type == VALUE_NUMBER && value->text && number_is_integer(value->number) &&
+        plain_is_parameter(value->key)) { /* a batch size of 8.0 is the label 8 */
+        whole = (struct value){VALUE_NUMBER, .key = value->key, .number = value->number};
+        value = &whole;
+    }
     if (is_label_column(reader->options, name))
         put_label(reader, record, name, value_spelling(&reader->arena, value));
     else if (value->type == VALUE_MAP)

@@ -248,6 +248,19 @@ def test_a_number_as_a_label_is_spelled_as_printed_whatever_stands_beside_it(bes
     assert [record["p"] for record in parse(text)] == spellings
 
 
+def test_a_whole_parameter_is_one_label_however_it_was_saved():
+    sizes = ["8", "8.0", "8.0e0", "0.8e1"]
+    lines = "".join('{"x": 1, "labels": {"batch_size": %s}}\n' % size for size in sizes)
+    assert [record["batch_size"] for record in parse(lines)] == ["8"] * 4
+    lines = '{"x": 1, "n": 8.0}'
+    assert parse(lines, "--label-column", "n")[0]["n"] == "8"
+    saved_by_pandas = parse("batch_size,version,x\n8.0,2.0,1\n,2.0,2\n")
+    assert [(r.get("batch_size"), r["version"]) for r in saved_by_pandas] == [
+        ("8", "2.0"),
+        (None, "2.0"),
+    ]
+
+
 def test_a_unit_in_a_name_stays_in_the_name():
     (record,) = parse("name,latency (us)\na,1.5\n")
     assert record["units"] == {"latency (us)": "us"}
