@@ -1,10 +1,10 @@
 #include "agent/analysis/gather/summary_course.h"
 
+#include "agent/analysis/gains.h"
 #include "agent/analysis/gather/marks.h"
 #include "agent/analysis/gather/observe.h"
 #include "proto/base/text.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* A series' value in the last bucket that it had one. */
@@ -12,14 +12,6 @@ struct last_value {
     const struct stored_metric *metric;
     double value;
     enum direction direction;
-};
-
-/* A product of ratios, which saves a logarithm for each. */
-struct gain {
-    double product;
-    uint64_t count;
-    double logarithms;
-    struct mean *total; /* its bucket's */
 };
 
 struct walker {
@@ -33,10 +25,9 @@ struct walker {
     struct score_plan plan;
 
     /* Of the set of labels under way. */
-    size_t series;
-    struct course_bucket *bucket;
+    size_t series, next_bucket;
     ARRAY(struct last_value) last_values;
-    ARRAY(struct gain) gains; /* one for each bucket */
+    struct gains gains;
 };
 
 static bool is_ok(struct mark mark)
@@ -66,43 +57,17 @@ static struct last_value *find_last_value(struct walker *w, const struct stored_
     return last;
 }
 
-/* Takes a series' values in `count` buckets in a row. */
-static void add_ratios(struct last_value *last, const double *values, struct gain *gains,
-                       size_t count)
+/* Takes the values of the case's metric at `position` in the last `count` buckets. */
+static void add_values(struct walker *w, const struct stored_metric *metric, size_t position,
+                       const double *values, size_t count)
 {
-    bool higher = last->direction == DIRECTION_HIGHER;
-    double from = last->value;
+    struct last_value *last = find_last_value(w, metric, position);
+    gains_add(&w->gains, last->direction, last->value, values, count);
     last->value = values[count - 1];
-    if (!last->direction)
-        return;
-    for (size_t i = 0; i < count; from = values[i++]) {
-        if (from <= 0 || values[i] <= 0)
-            continue;
-        double ratio = higher ? values[i] / from : from / values[i];
-        if (ratio > 0.5 && ratio < 2 && gains[i].count < 512)
-            gains[i].product *= ratio;
-        else if (isnormal(ratio))
-            gains[i].logarithms += log(ratio);
-        else
-            continue;
-        gains[i].count++;
-    }
 }
 
-/* In loops of their own, the processor works on several logarithms at once. */
-static void add_gains(struct gain *gains, size_t count)
+static size_t find_bucket(struct walker *w, struct course_series *series, int64_t start_ms)
 {
-    for (size_t i = 0; i < count; i++)
-        gains[i].logarithms += log(gains[i].product);
-    for (size_t i = 0; i < count; i++) {
-        exact_sum_add(&gains[i].total->sum, gains[i].logarithms);
-        gains[i].total->count += gains[i].count;
-    }
-}
-
-static struct course_bucket *find_bucket(struct walker *w, int64_t start_ms)
-{
-    struct course_series *series = &w->course->series.items[w->series];
     size_t position = hash_map_intern(
         &w->bucket_positions, hash_of_ids(w->series, (uint64_t)start_ms), series->buckets.count);
     if (position == series->buckets.count) {
@@ -111,17 +76,19 @@ static struct course_bucket *find_bucket(struct walker *w, int64_t start_ms)
         *arena_push(w->arena, &series->buckets) = fresh;
         w->bucket_count++;
     }
-    if (w->bucket)
-        w->bucket->likely_next = series->buckets.items[position];
-    return series->buckets.items[position];
+    return position;
 }
 
+/* Buckets were mostly made in order of time, so the next is tried first. */
 static inline struct scoreboard *enter_bucket(struct walker *w, int64_t start_ms)
 {
-    struct course_bucket *likely = w->bucket ? w->bucket->likely_next : NULL;
-    w->bucket = likely && likely->start_ms == start_ms ? likely : find_bucket(w, start_ms);
-    w->gains.items[w->gains.count++] = (struct gain){.product = 1, .total = &w->bucket->gain};
-    return &w->bucket->board;
+    struct course_series *series = &w->course->series.items[w->series];
+    size_t position = w->next_bucket;
+    if (position >= series->buckets.count || series->buckets.items[position]->start_ms != start_ms)
+        position = find_bucket(w, series, start_ms);
+    w->next_bucket = position + 1;
+    gains_open(&w->gains, &series->buckets.items[position]->gain);
+    return &series->buckets.items[position]->board;
 }
 
 static const double *values_of(struct arena *arena, struct mark mark)
@@ -186,8 +153,7 @@ static size_t add_bucket(struct walker *w, const struct mark *marks, size_t avai
     scoreboard_add(enter_bucket(w, marks->pick->start_ms), &score);
     for (size_t i = 0; !outlook.failure && i < outlook.count; i++)
         if (!outlook.estimates[i].tainted)
-            add_ratios(find_last_value(w, outlook.estimates[i].metric, i),
-                       &outlook.estimates[i].value, &w->gains.items[w->gains.count - 1], 1);
+            add_values(w, outlook.estimates[i].metric, i, &outlook.estimates[i].value, 1);
     return count;
 }
 
@@ -212,7 +178,6 @@ static size_t add_plain_buckets(struct walker *w, const struct mark *marks, size
         w->plan = score_plan_of(w->planned = stored);
     size_t count = w->plan.has_accuracy ? 0 : count_plain(marks, available);
     bool tainted = marks->pick->flags & ROW_TAINTED;
-    struct gain *gains = &w->gains.items[w->gains.count];
     for (size_t i = 0; i < count; i++) {
         if (w->bucket_count > COURSE_MAX_BUCKETS)
             return available;
@@ -223,7 +188,7 @@ static size_t add_plain_buckets(struct walker *w, const struct mark *marks, size
                               tainted);
     }
     for (size_t i = 0; count && !tainted && i < stored->metric_count; i++)
-        add_ratios(find_last_value(w, &stored->metrics[i], i), mark_value(*marks, i), gains, count);
+        add_values(w, &stored->metrics[i], i, mark_value(*marks, i), count);
     return count;
 }
 
@@ -238,16 +203,13 @@ static bool walk_marks(void *context, const struct mark *marks, size_t count, st
     if (w->series == w->course->series.count)
         arena_push(w->arena, &w->course->series)->labels =
             grouping_labels(w->arena, &w->query->grouping, stored, &stored->labels);
-    w->bucket = NULL;
-    w->last_values.count = w->gains.count = 0;
-    if (w->gains.capacity < count)
-        w->gains.items =
-            memory_resize(w->gains.items, w->gains.capacity = count, sizeof(struct gain));
+    w->next_bucket = w->last_values.count = 0;
+    gains_reset(&w->gains, count);
     for (size_t at = 0; at < count && w->bucket_count <= COURSE_MAX_BUCKETS;) {
         size_t plain = add_plain_buckets(w, marks + at, count - at);
         at += plain ? plain : add_bucket(w, marks + at, count - at);
     }
-    add_gains(w->gains.items, w->gains.count);
+    gains_settle(&w->gains);
     return w->bucket_count <= COURSE_MAX_BUCKETS || marks_refuse_size(err);
 }
 
@@ -304,6 +266,6 @@ bool summary_course_gather(struct view *view, const struct course_query *query, 
     hash_map_free(&w.bucket_positions);
     arena_free(&w.scratch);
     free(w.last_values.items);
-    free(w.gains.items);
+    gains_free(&w.gains);
     return ok;
 }

@@ -17,7 +17,6 @@ struct course_query {
 
 struct course_bucket {
     int64_t start_ms;
-    struct course_bucket *likely_next;
     struct mean gain; /* of each series since its last bucket */
     struct scoreboard board;
 };
