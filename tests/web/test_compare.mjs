@@ -187,3 +187,18 @@ check('compare: 10,000 cases sort, scroll, filter and download', async ({ page, 
   );
   assert.equal((await downloaded(page, button(cases, 'Download compare.csv'))).length, count + 1);
 });
+
+check('compare: hardware without new results is named', async ({ page, open, own }) => {
+  const server = await own(startAggregator());
+  const result = (commit, ago, hardware) => ({
+    date: new Date(Date.now() - ago).toISOString(),
+    ...{ branch: 'main', commit, suite: 's', hardware, host: hardware, metrics: { t_ms: 1 } },
+  });
+  await server.load([
+    result('aaaaaaa', DAY, 'H100'),
+    result('aaaaaaa', DAY, 'L4'),
+    result('bbbbbbb', HOUR, 'H100'),
+  ]);
+  await open('view=compare', server);
+  await shows(card(page, 'Summary'), 'only the base ran there: s · L4.');
+});

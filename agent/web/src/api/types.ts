@@ -103,11 +103,17 @@ export interface ComparisonRow extends Measure {
   new_reason?: string;
 }
 
+export interface UnmatchedHardware {
+  suite: string | null;
+  hardware: string | null;
+}
+
 export interface Comparison extends Paged {
   base: { commits: string[]; records: number };
   new: { commits: string[]; records: number };
   summary: Record<Verdict, number> & { compared: number; geomean_change_pct: number | null };
   rows: ComparisonRow[];
+  unmatched_hardware?: UnmatchedHardware[];
 }
 
 export type FigureName =
@@ -137,6 +143,7 @@ export interface SummarySeries extends Partial<Record<FigureName, Numbers>> {
 
 export interface Summary {
   rows: SummaryRow[];
+  unmatched_hardware?: UnmatchedHardware[];
   granularity?: Granularity;
   series?: SummarySeries[];
 }

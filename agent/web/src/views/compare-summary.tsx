@@ -21,6 +21,7 @@ import { Change, type Look, TaintMark } from '../ui/badges';
 import { useFirst } from '../ui/controls';
 import { groupBy, joined, NONE } from '../ui/format';
 import { Card, Loaded } from '../ui/layout';
+import { Unmatched } from './unmatched';
 
 const FIGURES: Record<FigureName, { title: string; unit: string; note: string }> = {
   pass_rate: { title: 'Pass rate', unit: '%', note: 'of all cases' },
@@ -229,6 +230,7 @@ export function SummaryPanel({ answer, groups, where, range, granularity }: Summ
     <>
       <Card title="Summary" note="A figure that differs reads base → new" actions={incidentStatus}>
         <Loaded answer={answer}>{({ rows }) => <SummaryTable rows={rows} />}</Loaded>
+        <Unmatched list={answer.fresh?.unmatched_hardware} />
       </Card>
       {!answer.error && (
         <Loaded answer={answer} height={240}>

@@ -13,6 +13,7 @@ import { Icon } from '../ui/icon';
 import { Card, Empty, Loaded, PageHead, Tile } from '../ui/layout';
 import { Incidents, needsAttention } from './incidents';
 import { NightGrid, nightOf, type Slot } from './night';
+import { Unmatched } from './unmatched';
 import type { ViewProps } from './view';
 
 const TREND_DAYS = 30;
@@ -143,6 +144,7 @@ function LargestChanges({ answer, end }: { answer: Answer<Comparison>; end?: str
           )
         }
       </Loaded>
+      <Unmatched list={answer.fresh?.unmatched_hardware} />
     </Card>
   );
 }
