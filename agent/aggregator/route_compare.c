@@ -157,7 +157,7 @@ static void emit_answer(struct call *call, struct view *view, struct emitter *e,
 
 static bool ask(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
-    struct contest contest = {0};
+    struct contest contest = {.is_gate = true};
     struct page page;
     unsigned wanted = ~0U;
     bool ok = contest_read(call, &contest, err) && page_read(call, &page, err) &&

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "agent/analysis/subjects.h"
+#include "proto/filter.h"
 
 struct unmatched_hardware {
     const char *suite; /* NULL if the records have none, or if suites are not told apart */
@@ -11,7 +12,13 @@ struct unmatched_hardware {
 
 typedef ARRAY(struct unmatched_hardware) unmatched_list;
 
+struct unmatched_rules {
+    bool by_suite;
+    bool needs_common;                /* a suite stays whole if its sides share no hardware */
+    const struct condition *required; /* NULL, or the hardware that it asks for stays */
+};
+
 /* Takes out the base's records of each suite and hardware where the new side ran that suite, but
  * only on other hardware. Returns those pairs, sorted. */
 unmatched_list unmatched_take_out(struct arena *, observation_list sides[SIDE_COUNT],
-                                  bool by_suite);
+                                  struct unmatched_rules);

@@ -154,6 +154,28 @@ def test_hardware_that_only_the_base_ran_on_is_named_and_not_missing(aggregator)
     assert verdicts(aggregator, new="ccc")["slow"] == "now_failing"
 
 
+def test_a_gate_misses_hardware_that_it_names_and_suites_that_moved(aggregator):
+    aggregator.load(
+        [
+            *(side({"abs_latency": 1}) for side in (base, new)),
+            base({"abs_latency": 9}, name="slow", hardware="A100"),
+            base({"abs_latency": 1}, name="before", suite="conv", hardware="A100"),
+            new({"abs_latency": 99}, name="after", suite="conv", hardware="cpu"),
+        ]
+    )
+    assert verdicts(aggregator) == {"k": "unchanged", "before": "missing", "after": "added"}
+    gate = ["compare", "aaa", "bbb", "--server", aggregator.url, "--fail-on", "missing"]
+    benchd(*gate, status=1)
+    gate += ["--where", "suite=gemm"]
+    benchd(*gate, status=0)
+    benchd(*gate, "--where", "hardware!=cpu", status=0)
+    both = [f"hardware={new({})['hardware']}", "hardware=A100"]
+    assert "slow" in benchd(*gate, "--where", both[0], "--where", both[1], status=1).stdout
+    for where in ([], both):  # means are never of two models
+        left_out = aggregator.get("summary", base="aaa", new="bbb", where=where)
+        assert {"suite": "gemm", "hardware": "A100"} in left_out["unmatched_hardware"]
+
+
 def test_two_drivers_meet_at_their_latest_common_commit(aggregator):
     def on(driver, number, commit, value):
         run = {"id": f"r{number}", "environment": {"driver": driver}}

@@ -42,6 +42,18 @@ static void ignore_differences(struct arena *arena, struct contest *contest)
     }
 }
 
+static void take_out_unmatched(struct arena *arena, struct contest *contest)
+{
+    if (is_ignored(contest, "hardware"))
+        return;
+    struct unmatched_rules rules = {.by_suite = !is_ignored(contest, "suite")};
+    if (contest->is_gate) {
+        rules.needs_common = true;
+        rules.required = filter_condition(&contest->filter, "hardware");
+    }
+    contest->unmatched = unmatched_take_out(arena, contest->records, rules);
+}
+
 static void load_reasons(struct view *view, struct arena *arena, struct contest *contest)
 {
     observation_refs failures = {0};
@@ -63,9 +75,7 @@ bool contest_gather(struct view *view, struct arena *arena, struct contest *cont
         !sides_gather(view, contest->sides, arena, contest->records, err))
         return false;
     ignore_differences(arena, contest);
-    if (!is_ignored(contest, "hardware"))
-        contest->unmatched =
-            unmatched_take_out(arena, contest->records, !is_ignored(contest, "suite"));
+    take_out_unmatched(arena, contest);
     load_reasons(view, arena, contest);
     struct subject_rules rules = {contest->ignored.items, contest->ignored.count,
                                   contest->rules.metric};

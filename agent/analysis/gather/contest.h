@@ -10,6 +10,7 @@ struct contest {
     struct filter filter;
     struct compare_rules rules;
     ARRAY(const char *) ignored; /* gains the keys that the sides differ in */
+    bool is_gate;                /* what was asked for and not compared must show as missing */
 
     struct side sides[SIDE_COUNT];
     observation_list records[SIDE_COUNT];
