@@ -88,11 +88,22 @@ static void end_listing(struct emitter *e, const struct listing *listing)
     page_emit(e, listing->page, listing->total);
 }
 
+/* An empty list would read as "fine". */
+static bool check_id(const struct listing *listing, struct error *err)
+{
+    for (size_t i = 0; listing->id && i < listing->findings.incidents.count; i++)
+        if (incident_answers_to(listing->findings.incidents.items[i], listing->id))
+            return true;
+    return !listing->id ||
+           error_set(err, ERROR_NOT_FOUND, "there is no incident \"%.100s\" under these filters",
+                     listing->id);
+}
+
 static bool answer(struct call *call, struct view *view, struct emitter *e, struct error *err,
                    const char *id_key, void (*list)(struct emitter *, struct listing *))
 {
     struct listing listing = {.id = call_text(call, id_key)};
-    bool ok = gather(call, view, &listing, err);
+    bool ok = gather(call, view, &listing, err) && check_id(&listing, err);
     if (ok) {
         listing.triage = triage_read(view, call->now_ms, &call->arena);
         emit_list(e, call->route->path);

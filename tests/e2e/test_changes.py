@@ -376,6 +376,11 @@ def test_filters_pick_without_hiding_peers_or_history(aggregator):
     first = aggregator.get("incidents")["incidents"][-1]["id"]
     assert dates(incident=first) == [day(20)] * 3
     check(aggregator.request("incidents", id=first), "get", "/api/v1/incidents")
+    assert dates(incident=first, status="open") == []
+    for route, key in (("changes", "incident"), ("incidents", "id")):
+        assert aggregator.request(route, **{key: "typo"}).status == 404
+        done = benchd("changes", route, "--server", aggregator.url, "--incident", "typo", status=2)
+        assert 'there is no incident "typo"' in done.stderr
     for route in ("changes", "incidents"):
         assert (
             read_csv(aggregator.request(route, format="csv").body.decode())[0]["cause"] == "commit"
