@@ -39,6 +39,8 @@ static bool read_members(const struct origin *origin, const struct value *map, v
         const char *text;
         if (!given->text)
             return field_text(origin, given, &text);
+        if (!field_not_null(origin, given))
+            return false;
         *arena_push(origin->arena, &merged) = given;
     }
     *inherited = merged;

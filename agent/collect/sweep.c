@@ -81,6 +81,10 @@ static bool read_choices(const struct origin *origin, struct sweep_variable *var
     value_each (item, list) {
         if (!item->text)
             return origin_error(origin, list, "a value cannot be %s", value_type_name(item));
+        struct value named = *item;
+        named.key = list->key;
+        if (!field_not_null(origin, &named))
+            return false;
         choices[variable->count++] = item->text;
     }
     variable->choices = choices;

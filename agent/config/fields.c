@@ -90,6 +90,13 @@ bool field_text(const struct origin *origin, const struct value *value, void *te
            (*value->text || origin_error(origin, value, "cannot be empty"));
 }
 
+bool field_not_null(const struct origin *origin, const struct value *value)
+{
+    return value->type != VALUE_NULL || !value->text || !*value->text ||
+           origin_error(origin, value, "%s is no value; for that text, write \"%s\" in quotes",
+                        value->text, value->text);
+}
+
 bool field_bool(const struct origin *origin, const struct value *value, void *truth)
 {
     *(bool *)truth = value_true(value);

@@ -29,6 +29,8 @@ bool fields_check_keys(const struct origin *, const struct value *map,
 /* Both of these, for a map with one table. A missing or empty map is fine. */
 bool fields_read_map(const struct origin *, const struct value *map, const struct field *,
                      void *object);
+/* Refuses `null` and `~`, whose spelling would otherwise be taken for text. */
+bool field_not_null(const struct origin *, const struct value *);
 bool field_expect(const struct origin *, const struct value *, enum value_type, size_t max_count);
 
 /* Readers, named after what the member is. */
