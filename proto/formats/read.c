@@ -71,6 +71,7 @@ static const struct format *search_lines(struct reader *reader, size_t last_line
     const struct format *format = NULL;
     bool saw_json = false;
     lines_rewind(&reader->lines);
+    reader->lines.plain_spaces = true;
     for (struct line line;
          !format && lines_next(&reader->lines, &line) && line.number <= last_line;) {
         if (!json_stream_starts(line_untagged(&line))) {
@@ -80,6 +81,7 @@ static const struct format *search_lines(struct reader *reader, size_t last_line
             last_line = line.number + LINES_AFTER_JSON;
         }
     }
+    reader->lines.plain_spaces = false;
     return format || !saw_json ? format : &format_jsonl;
 }
 
@@ -126,6 +128,8 @@ static void read_input(struct reader *reader, struct sheet *sheet)
     }
     lines_rewind(&reader->lines);
     lines_release(&reader->lines);
+    /* Only in a tool's log: elsewhere they may be part of a label. */
+    reader->lines.plain_spaces = format->claims_line != NULL;
     if (format->read_object)
         json_stream_read(reader, chosen);
     else if (format->read_sheet)

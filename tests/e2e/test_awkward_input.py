@@ -46,6 +46,19 @@ def test_every_format_however_it_was_saved(saving, clean_output, tmp_path):
     )
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["nixlbench.log", "all_reduce.log"])
+def test_a_log_copied_from_a_web_page(name, encoding):
+    text = (FIXTURES / name).read_text()
+    for pasted in (text.replace(" ", "\xa0"), text.replace("  ", "\xa0 ")):
+        assert parse(pasted.encode(encoding)) == parse(text)
+
+
+def test_a_label_keeps_its_no_break_space():
+    for text in ("name,t_us\na\xa0b,1\n", '{"name": "a\xa0b", "t_us": 1}\n'):
+        assert [record["name"] for record in parse(text)] == ["a\xa0b"]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -150,6 +150,19 @@ static void add_cleaned(struct buffer *out, const char *text, size_t length)
     }
 }
 
+/* A web page or a chat puts them in to keep a table's columns. */
+static void replace_no_break_spaces(struct buffer *line)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < line->length; i++) {
+        bool found = i + 1 < line->length && memcmp(line->data + i, "\xc2\xa0", 2) == 0;
+        if (found)
+            line->data[++i] = ' ';
+        line->data[kept++] = line->data[i];
+    }
+    line->length = kept;
+}
+
 /* The time that a CI service puts before each line: "2026-03-02T02:00:07.412Z". */
 static size_t time_length(const char *text)
 {
@@ -218,6 +231,8 @@ bool lines_next(struct lines *lines, struct line *line)
         buffer_add(&lines->current, lines->bytes.data + lines->at, length);
     else
         add_cleaned(&lines->current, lines->bytes.data + lines->at, length);
+    if (!plain && lines->plain_spaces)
+        replace_no_break_spaces(&lines->current);
     lines->at += length + end;
     const char *text = buffer_text(&lines->current);
     *line = (struct line){text, lines->current.length, tags_length(text), ++lines->number};

@@ -15,6 +15,7 @@ struct lines {
     struct buffer bytes, current;
     size_t at, number;
     bool holding, ended;
+    bool plain_spaces;  /* set it to have no-break spaces read as spaces */
     struct error error; /* why the input ended early; of kind ERROR_NONE if it did not */
 };
 
