@@ -3,12 +3,17 @@
 #include "agent/analysis/display.h"
 #include "agent/cli/compare_report.h"
 #include "agent/cli/question.h"
+#include "agent/config/misspelling.h"
 #include "proto/base/log.h"
 #include "proto/base/text.h"
 #include "proto/granularity.h"
 
 #include <math.h>
 #include <stdio.h>
+
+enum {
+    MAX_SIMILAR_METRICS = 5
+};
 
 /* The routes that answer with a table. */
 static const struct route *find_route(const char *name)
@@ -60,6 +65,42 @@ static void print_blockers(const struct value *facets)
     }
 }
 
+static bool is_similar(const char *typed, const char *known)
+{
+    struct misspelling misspelling = {typed};
+    misspelling_offer(&misspelling, known);
+    return misspelling.nearest || strcasestr(known, typed) ||
+           (text_starts(typed, known) && typed[strlen(known)] == '_');
+}
+
+/* Says nothing if the metric exists, since then another filter is to blame. */
+static void suggest_metrics(const struct question *asked, const char *typed)
+{
+    struct question metrics = {.settings = asked->settings, .route = &route_metrics};
+    for (const char *const *where = settings_texts(asked->settings, "where"); *where; where++)
+        call_add_parameter(&metrics.call, "where", *where);
+    struct error ignored;
+    const struct value *answer =
+        question_ask(&metrics, &ignored) ? question_answer(&metrics, &ignored) : NULL;
+    struct buffer similar = {0};
+    size_t count = 0;
+    bool exists = false;
+    const char *last = NULL; /* a metric has a row for each unit */
+    value_each (row, value_get(answer, "metrics")) {
+        const char *known = value_text(value_get(row, "metric"));
+        exists |= text_equal(known, typed);
+        if (known && !text_equal(known, last) && count < MAX_SIMILAR_METRICS &&
+            is_similar(typed, known))
+            buffer_printf(&similar, "%s\"%s\"", count++ ? " or " : "", known);
+        last = known;
+    }
+    if (count && !exists)
+        log_info("did you mean the metric %s? \"benchd query metrics\" lists them all",
+                 buffer_text(&similar));
+    buffer_free(&similar);
+    question_free(&metrics);
+}
+
 static void explain_nothing(const struct question *asked)
 {
     static const char *const filters[] = {"metric", "where", "from", "to", "tainted", "probes"};
@@ -75,6 +116,9 @@ static void explain_nothing(const struct question *asked)
     if (question_ask(&facets, &ignored))
         print_blockers(question_answer(&facets, &ignored));
     question_free(&facets);
+    const char *metric = settings_text(asked->settings, "metric", NULL);
+    if (metric)
+        suggest_metrics(asked, metric);
 }
 
 static void print_coverage(struct arena *arena, const struct value *answer)

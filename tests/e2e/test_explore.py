@@ -78,6 +78,19 @@ def test_an_empty_result_says_what_blocks_it(aggregator):
     assert "blocked by metric: tt only (records without this filter: 2)" in done.stderr
 
 
+def test_an_unknown_metric_is_answered_with_similar_ones(aggregator):
+    aggregator.load([result(1, {"latency_ms": 1, "p99_latency": 2, "tflops": 3})])
+
+    def messages(metric, *flags):
+        return benchd("query", "--server", aggregator.url, "--metric", metric, *flags).stderr
+
+    assert 'did you mean the metric "latency_ms" or "p99_latency"?' in messages("latency")
+    for typed in ("tflop", "TFLOPS", "tflops_mean"):
+        assert 'did you mean the metric "tflops"?' in messages(typed)
+    for unhinted in (messages("power"), messages("tflops", "--to", "2020-01-01")):
+        assert "nothing matches" in unhinted and "did you mean" not in unhinted
+
+
 def random_records(rng):
     for i in range(400):
         run = {"environment": {"driver": rng.choice(["550", "560"])}} if rng.random() < 0.8 else {}
