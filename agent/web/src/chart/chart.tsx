@@ -4,10 +4,13 @@ import type uPlot from 'uplot';
 import { query, toggled, update } from '../state/location';
 import { theme as themeStore } from '../state/theme';
 import { iso } from '../state/time';
+import { useTurn } from '../ui/defer';
 import { Icon } from '../ui/icon';
 import { type Figure, type Line, markerPath, type Point, strokeOf } from './model';
 import { createPlot, locate, nearest } from './plot';
 import { Tooltip } from './tooltip';
+
+const LEGEND_HEIGHT = 35;
 
 interface ChartProps {
   label: string;
@@ -49,7 +52,15 @@ function stepFrom(
   return other && pointsOf(other).sort((a, b) => away(a) - away(b))[0];
 }
 
-export function Chart({ label, figure: whole, formatX, height = 220 }: ChartProps) {
+export function Chart({ height = 220, ...rest }: ChartProps) {
+  return useTurn() ? (
+    <DrawnChart height={height} {...rest} />
+  ) : (
+    <div aria-busy style={{ height: height + LEGEND_HEIGHT }} />
+  );
+}
+
+function DrawnChart({ label, figure: whole, formatX, height }: Required<ChartProps>) {
   const hidden = query.use().getAll('hide');
   const theme = themeStore.use();
   const figure = useMemo(

@@ -1,4 +1,4 @@
-// Questions that can wait, so that what is on the screen is answered and painted first.
+// Work that can wait, so that what is on the screen is answered and painted first.
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Params } from '../state/location';
 
@@ -28,4 +28,19 @@ export function useWhenSeen(question: Params | undefined) {
   }, []);
   const rested = useRested(question);
   return [seen ? question : rested, ref] as const;
+}
+
+let isFrameTaken = false;
+
+function takeFrame(): boolean {
+  if (isFrameTaken) return false;
+  requestAnimationFrame(() => (isFrameTaken = false));
+  return (isFrameTaken = true);
+}
+
+/** Of the parts that appear at once, the first is painted before the others are built. */
+export function useTurn(): boolean {
+  const [isDue, setDue] = useState(takeFrame);
+  useEffect(() => setDue(true), []);
+  return isDue;
 }
