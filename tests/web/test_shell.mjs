@@ -98,7 +98,7 @@ check('sign-in: tokens, behind a path prefix', async ({ page, open, own }) => {
     incoming.pipe(onward.on('error', () => outgoing.destroy()));
   });
   await once(proxy.listen(0, '127.0.0.1'), 'listening');
-  await own({ stop: () => proxy.close().closeAllConnections() });
+  await own({ stop: () => (proxy.close(), proxy.closeAllConnections()) });
 
   await open('view=explore', { url: `http://127.0.0.1:${proxy.address().port}/lab/bench` });
   const signIn = async (text) => {
