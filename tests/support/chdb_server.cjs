@@ -8,7 +8,7 @@ const { Session } = require("chdb");
 
 const folder = process.argv[2];
 const session = new Session(path.join(folder, "data"));
-const ownParameters = /^(query|database|wait_end_of_query|.*_format|.*_structure)$/;
+const ownParameters = /^(query|query_id|database|wait_end_of_query|.*_format|.*_structure)$/;
 
 const run = async (sql) => (await session.queryAsync(sql, { format: "TabSeparated" })).bytes();
 

@@ -8,6 +8,7 @@
 
 #include <ctype.h>
 #include <curl/curl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -54,12 +55,14 @@ struct transfer {
     const struct buffer *body;
     bool repeatable;
     enum ch_inserts inserts;
+    uint64_t query_id; /* 0 for a statement that is never cancelled */
+    bool cancels;      /* the query with that id */
 
     const char *scratch_dir;
     struct buffer reply;
     int spill_fd;
     size_t reply_bytes;
-    bool was_misread;
+    bool was_misread, was_abandoned;
     struct error failure;
 };
 
@@ -159,6 +162,9 @@ static size_t set_url(CURL *handle, const struct ch_session *session, const stru
     }
     if (http->address.settings)
         buffer_printf(&url, "&%s", http->address.settings);
+    if (t->query_id)
+        buffer_printf(&url, "&query_id=benchd-%016" PRIx64 "%s", t->query_id,
+                      t->cancels ? "&replace_running_query=1" : "");
     if (t->inserts == CH_ALL_INSERTS)
         buffer_add_text(&url, "&select_sequential_consistency=0");
     for (size_t i = 0; t->query && i < t->query->table_count; i++) {
@@ -249,6 +255,16 @@ static void fail_as_told(struct ch_session *session, struct transfer *t, long st
     arena_free(&arena);
 }
 
+static bool may_take_long(const struct transfer *t)
+{
+    return t->query && t->query->may_take_long;
+}
+
+static long timeout_s(const struct transfer *t)
+{
+    return t->cancels ? CONNECT_TIMEOUT_S : may_take_long(t) ? LONG_TIMEOUT_S : USUAL_TIMEOUT_S;
+}
+
 static void perform_once(struct ch_session *session, struct transfer *t)
 {
     CURL *handle = borrow_handle(session->http);
@@ -264,20 +280,19 @@ static void perform_once(struct ch_session *session, struct transfer *t)
     curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, message);
     curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
-    curl_easy_setopt(
-        handle, CURLOPT_TIMEOUT,
-        (long)(t->query && t->query->may_take_long ? LONG_TIMEOUT_S : USUAL_TIMEOUT_S));
+    curl_easy_setopt(handle, CURLOPT_TIMEOUT, timeout_s(t));
     /* libcurl sends a request again if a connection that it has used before gives no reply. */
     curl_easy_setopt(handle, CURLOPT_FRESH_CONNECT, (long)!t->repeatable);
     curl_easy_setopt(handle, CURLOPT_FORBID_REUSE, (long)!t->repeatable);
     curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, take_reply);
     curl_easy_setopt(handle, CURLOPT_WRITEDATA, t);
     /* A short query may be made on behalf of other threads too. */
-    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, (long)!(t->query && t->query->may_take_long));
+    curl_easy_setopt(handle, CURLOPT_NOPROGRESS, (long)!may_take_long(t));
     curl_easy_setopt(handle, CURLOPT_XFERINFOFUNCTION, check_interruption);
     curl_easy_setopt(handle, CURLOPT_XFERINFODATA, t);
     CURLcode result = curl_easy_perform(handle);
-    long status = 0, new_connections = 0;
+    long status = 0, new_connections = 0, sent_bytes = 0;
+    curl_easy_getinfo(handle, CURLINFO_REQUEST_SIZE, &sent_bytes);
     curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
     curl_easy_getinfo(handle, CURLINFO_NUM_CONNECTS, &new_connections);
     return_handle(session->http, handle);
@@ -285,6 +300,8 @@ static void perform_once(struct ch_session *session, struct transfer *t)
     curl_slist_free_all(headers);
 
     session->got_no_reply = result != CURLE_OK;
+    t->was_abandoned = sent_bytes > 0 &&
+                       (result == CURLE_ABORTED_BY_CALLBACK || result == CURLE_OPERATION_TIMEDOUT);
     if (t->failure.kind)
         session->failure = t->failure;
     else if (result != CURLE_OK)
@@ -319,13 +336,38 @@ static bool may_try_again(long code, const struct transfer *t)
     }
 }
 
+static void end_transfer(struct transfer *t)
+{
+    if (t->spill_fd >= 0)
+        close(t->spill_fd);
+    buffer_free(&t->reply);
+}
+
+/* A server goes on with a query whose client has hung up. Unlike KILL QUERY, putting another in its
+ * place needs no right to read system.processes. */
+static void cancel(struct ch_http *http, uint64_t query_id)
+{
+    struct transfer t = {.statement = "SELECT 1",
+                         .repeatable = true,
+                         .query_id = query_id,
+                         .cancels = true,
+                         .spill_fd = -1};
+    do
+        perform_once(&(struct ch_session){http}, &t);
+    while (t.was_misread);
+    end_transfer(&t);
+}
+
 static void perform(struct ch_session *session, struct transfer *t)
 {
     t->spill_fd = -1;
     t->scratch_dir = session->http->scratch_dir;
     int64_t deadline_ms = clock_monotonic_ms() + REPLICA_PATIENCE_MS;
     for (int64_t pause_ms = 10; !ch_failed(session); pause_ms = MIN(2 * pause_ms, 200)) {
+        t->query_id = may_take_long(t) ? random_u64() | 1 : 0;
         perform_once(session, t);
+        if (t->was_abandoned && t->query_id)
+            cancel(session->http, t->query_id);
         bool may_pass = may_try_again(session->code, t) && clock_monotonic_ms() <= deadline_ms;
         if (!may_pass && !t->was_misread)
             return;
@@ -333,13 +375,6 @@ static void perform(struct ch_session *session, struct transfer *t)
         t->reply.length = t->reply_bytes = 0;
         ch_pause(pause_ms);
     }
-}
-
-static void end_transfer(struct transfer *t)
-{
-    if (t->spill_fd >= 0)
-        close(t->spill_fd);
-    buffer_free(&t->reply);
 }
 
 void ch_send(struct ch_session *session, const char *statement, const struct buffer *body,
