@@ -8,7 +8,7 @@
 struct bucket_stretch {
     int64_t start_ms;
     uint32_t first, end, tainted;
-    struct hash row_hash; /* see groups.h */
+    uint32_t variant; /* see groups.h */
 };
 
 struct bucket_stretch stretch_of_rows(const struct rows *, size_t first, size_t end);

@@ -1,9 +1,48 @@
 #include "storage/groups.h"
 
+#include "proto/base/parallel.h"
 #include "proto/base/text.h"
+#include "proto/label_numbers.h"
 #include "storage/codec/bytes.h"
 
 #include <stdlib.h>
+
+enum {
+    CASES_WORTH_A_THREAD = 2000,
+    MOST_KNOWN_LABELS = 64 * 1024,
+    KNOWN_SERIES = 2,
+    FIRST_SERIES = 16 * 1024, /* room for one series a group, up to this many */
+    NO_KEY = -1,
+};
+
+/* A group's first series, which are usually all. Groups come up in order, so these are found with
+ * no miss of the cache, as a map's would not be. */
+struct group_series {
+    struct {
+        uint32_t variant, position_plus_one;
+    } first[KNOWN_SERIES];
+};
+
+/* What a label means for its case's group. */
+struct label_part {
+    struct hash hash;
+    int key;
+};
+
+/* Plans some of the cases, on one thread. A group is known by the sum of its labels' hashes. */
+struct group_planner {
+    _Alignas(128) const struct groups *groups;
+    const char *metric_name;
+    const struct selected_case *cases;
+    size_t first, end;
+    struct hash *hashes;
+
+    bool has_dimensions, mixed_units;
+    const struct stored_metric *metrics, *metric; /* of the latest case */
+    struct hash family;
+    struct label_numbers numbers;
+    ARRAY(struct label_part) parts; /* by number */
+};
 
 static int compare_keys(const void *a, const void *b)
 {
@@ -20,62 +59,148 @@ static void plan_keys(struct groups *g, struct view *view, const char *const *gr
     array_sort(g->keys.items, g->keys.count, sizeof *g->keys.items, compare_keys);
 }
 
-static void plan_case(struct groups *g, const struct stored_case *stored, const char *family,
-                      struct group_plan *plan)
+static struct label_part part_of(const struct groups *g, struct label label)
 {
-    g->spelled.length = 0;
-    write_text(&g->spelled, family);
-    if (g->by_labels)
-        buffer_add(&g->spelled, &stored->labels_hash, sizeof stored->labels_hash);
-    plan->values = arena_new(g->arena, g->keys.count, sizeof *plan->values);
-    for (size_t i = 0; i < g->keys.count; i++) {
-        struct group_key key = g->keys.items[i];
-        const char *value = plan->values[i] = case_label(stored, key.name);
-        if (!key.varies)
-            write_text(&g->spelled, value);
-        else if (value || text_equal(key.name, "run")) /* a derived id depends on the case */
-            plan->row_part = ROW_PART_OWN;
-        else
-            plan->row_part = MAX(plan->row_part, ROW_PART_TIMELINE);
+    const struct group_key *key = bsearch(&(struct group_key){label.key}, g->keys.items,
+                                          g->keys.count, sizeof *key, compare_keys);
+    if (!key)
+        return (struct label_part){.key = NO_KEY};
+    const struct hash both[] = {hash_text(label.key), hash_text(label.value)};
+    return (struct label_part){key->varies ? (struct hash){0} : hash_bytes(both, sizeof both),
+                               (int)(key - g->keys.items)};
+}
+
+/* Fills in the values that are still missing. */
+static inline struct hash take_labels(struct group_planner *p, struct labels labels,
+                                      const char **values)
+{
+    struct hash sum = {0};
+    for (size_t i = 0; i < labels.count; i++) {
+        size_t number = label_number(&p->numbers, labels.items[i]);
+        if (number == p->parts.count)
+            *array_push(&p->parts) = part_of(p->groups, labels.items[i]);
+        const struct label_part *part = &p->parts.items[number];
+        if (part->key != NO_KEY && !values[part->key]) {
+            values[part->key] = labels.items[i].value;
+            sum = hash_sum(sum, part->hash);
+        }
     }
-    plan->hash = hash_bytes(g->spelled.data, g->spelled.length);
+    return sum;
+}
+
+static bool differ(const struct stored_metric *a, const struct stored_metric *b)
+{
+    return a && b && (!text_equal(a->unit, b->unit) || a->direction != b->direction);
+}
+
+static void take_metrics(struct group_planner *p, const struct stored_case *stored)
+{
+    const struct stored_metric *previous = p->metric;
+    p->metrics = stored->metrics;
+    p->metric = &p->metrics[case_metric(stored, p->metric_name)];
+    p->family = hash_text(unit_family(p->metric->unit));
+    p->mixed_units |= differ(p->metric, previous);
+}
+
+static enum row_part row_part_of(const struct groups *g, const char *const *values)
+{
+    enum row_part part = ROW_PART_NONE;
+    for (size_t i = 0; i < g->keys.count; i++) {
+        if (!g->keys.items[i].varies)
+            continue;
+        if (values[i] || text_equal(g->keys.items[i].name, "run"))
+            return ROW_PART_OWN; /* a derived id depends on the case */
+        part = ROW_PART_TIMELINE;
+    }
+    return part;
+}
+
+static void plan_case(struct group_planner *p, size_t position)
+{
+    const struct groups *g = p->groups;
+    const struct stored_case *stored = p->cases[position].stored;
+    const char **values =
+        memset(g->values + position * g->keys.count, 0, g->keys.count * sizeof *values);
+    if (stored->metrics != p->metrics)
+        take_metrics(p, stored);
+    struct hash hash = g->by_labels ? stored->labels_hash : (struct hash){0};
+    if (g->keys.count)
+        hash = take_labels(p, stored->labels, values);
+    if (p->has_dimensions)
+        hash = hash_sum(hash, take_labels(p, stored->shape.dimensions, values));
+    p->hashes[position] = hash_sum(hash, p->family);
+    g->plans[position] = (struct group_plan){values, .metric = (uint16_t)(p->metric - p->metrics),
+                                             (uint8_t)row_part_of(g, values)};
+}
+
+static void plan_cases(void *context)
+{
+    struct group_planner *p = context;
+    for (size_t position = p->first; position < p->end; position++) {
+        if (p->parts.count > MOST_KNOWN_LABELS) {
+            label_numbers_free(&p->numbers);
+            p->parts.count = 0;
+        }
+        plan_case(p, position);
+    }
+    label_numbers_free(&p->numbers);
+    free(p->parts.items);
+}
+
+/* The slots hold a case's position plus one, so they take a sixth of the room of a hash_map's. */
+static void number_groups(struct groups *g, const struct hash *hashes, size_t cases)
+{
+    size_t capacity = 4;
+    while (capacity < 3 * cases)
+        capacity *= 2;
+    uint32_t *slots = memory_new(capacity, sizeof *slots);
+    for (uint32_t i = 0; i < cases; i++) {
+        size_t place = hashes[i].low & (capacity - 1);
+        while (slots[place] && !hash_equal(hashes[slots[place] - 1], hashes[i]))
+            place = (place + 1) & (capacity - 1);
+        g->plans[i].group = slots[place] ? g->plans[slots[place] - 1].group : (uint32_t)g->count++;
+        slots[place] = i + 1;
+    }
+    free(slots);
 }
 
 void groups_init(struct groups *g, const struct rollup_query *query,
                  const struct selection *selection, struct arena *arena)
 {
+    size_t cases = selection->cases.count;
     *g = (struct groups){arena, .by_labels = !query->group_by};
     plan_keys(g, selection->view, query->group_by);
-    g->plans = memory_new(selection->cases.count, sizeof *g->plans);
-    const struct stored_metric *metrics = NULL, *metric = NULL;
-    const char *family = NULL;
-    for (size_t i = 0; i < selection->cases.count; i++) {
-        const struct stored_case *stored = selection->cases.items[i].stored;
-        if (stored->metrics != metrics) {
-            const struct stored_metric *previous = metric;
-            metrics = stored->metrics;
-            metric = &metrics[case_metric(stored, query->filter.metric)];
-            family = unit_family(metric->unit);
-            g->mixed_units |= previous && (!text_equal(metric->unit, previous->unit) ||
-                                           metric->direction != previous->direction);
-        }
-        g->plans[i].metric = (size_t)(metric - metrics);
-        plan_case(g, stored, family, &g->plans[i]);
+    g->plans = memory_resize(NULL, cases, sizeof *g->plans);
+    g->values = memory_resize(NULL, cases, g->keys.count * sizeof *g->values);
+    struct group_planner early = {g,
+                                  query->filter.metric,
+                                  selection->cases.items,
+                                  0,
+                                  cases,
+                                  memory_resize(NULL, cases, sizeof(struct hash))};
+    for (size_t i = 0; i < g->keys.count; i++)
+        early.has_dimensions |= text_starts(g->keys.items[i].name, SHAPE_PREFIX);
+    struct group_planner late = early;
+    if (cases >= CASES_WORTH_A_THREAD) {
+        early.end = late.first = cases / 2;
+        work_on_both(plan_cases, &early, &late);
+    } else {
+        plan_cases(&early);
     }
+    g->mixed_units = early.mixed_units || late.mixed_units || differ(early.metric, late.metric);
+    number_groups(g, early.hashes, cases);
+    free(early.hashes);
 }
 
-/* Cases with one hash may have series in common. Numbers the hashes as they first appear, and
- * returns how many of them take in half of the cases. */
-static size_t number_cases(const struct groups *g, size_t count, size_t *numbers,
-                           size_t *early_cases)
+/* How many of the first groups take in half of the cases, and how many cases those have. */
+static size_t count_early_groups(const struct groups *g, size_t cases, size_t *early_cases)
 {
-    struct hash_map by_hash = {0};
-    size_t *sizes = memory_new(count, sizeof *sizes), early = 0;
-    for (size_t i = 0; i < count; i++)
-        sizes[numbers[i] = hash_map_intern(&by_hash, g->plans[i].hash, by_hash.count)]++;
-    for (*early_cases = 0; *early_cases < count / 2;)
+    uint32_t *sizes = memory_new(g->count, sizeof *sizes);
+    size_t early = 0;
+    for (size_t i = 0; i < cases; i++)
+        sizes[g->plans[i].group]++;
+    for (*early_cases = 0; *early_cases < cases / 2;)
         *early_cases += sizes[early++];
-    hash_map_free(&by_hash);
     free(sizes);
     return early;
 }
@@ -83,77 +208,114 @@ static size_t number_cases(const struct groups *g, size_t count, size_t *numbers
 void groups_split(struct groups *g, struct selection *selection, struct groups *other,
                   struct selection *other_selection, struct arena *other_arena)
 {
-    size_t count = selection->cases.count, staying;
-    size_t *numbers = memory_new(count, sizeof *numbers);
-    size_t first_to_move = number_cases(g, count, numbers, &staying);
-    if (staying <= count - count / 8) {
-        *other = (struct groups){other_arena, g->by_labels, g->keys};
-        other->plans = memory_new(count - staying, sizeof *other->plans);
-        other_selection->cases.items =
-            arena_new(other_arena, count - staying, sizeof(struct selected_case));
-        selection->cases.count = 0;
-        for (size_t i = 0; i < count; i++) {
-            bool moves = numbers[i] >= first_to_move;
-            struct selection *to = moves ? other_selection : selection;
-            (moves ? other : g)->plans[to->cases.count] = g->plans[i];
-            to->cases.items[to->cases.count++] = selection->cases.items[i];
+    size_t cases = selection->cases.count, staying, early = count_early_groups(g, cases, &staying);
+    if (staying > cases - cases / 8)
+        return;
+    *other = (struct groups){other_arena, g->by_labels, g->keys, .count = g->count - early, early};
+    g->count = early;
+    other->plans = memory_resize(NULL, cases - staying, sizeof *other->plans);
+    struct selected_case *all = selection->cases.items;
+    struct selected_case *moved = arena_new(other_arena, cases - staying, sizeof *moved);
+    for (size_t i = 0, kept = 0; i < cases; i++) {
+        if (g->plans[i].group < early) {
+            g->plans[kept] = g->plans[i];
+            all[kept++] = all[i];
+        } else {
+            other->plans[i - kept] = g->plans[i];
+            moved[i - kept] = all[i];
         }
     }
-    free(numbers);
+    selection->cases.count = staying;
+    other_selection->cases.items = moved;
+    other_selection->cases.count = cases - staying;
 }
 
-struct hash groups_row_hash(struct groups *g, const struct rows *rows, size_t row)
+static const char **keep_varying(struct groups *g, const struct rows *rows, size_t row)
+{
+    const char **values = arena_new(g->arena, g->keys.count, sizeof *values);
+    for (size_t i = 0; i < g->keys.count; i++) {
+        char scratch[RUN_ID_BYTES];
+        if (g->keys.items[i].varies)
+            values[i] = rows_label(rows, row, g->keys.items[i].name, scratch);
+        if (values[i] == scratch)
+            values[i] = arena_text(g->arena, scratch);
+    }
+    return values;
+}
+
+uint32_t groups_variant(struct groups *g, const struct rows *rows, size_t row)
 {
     if (g->plans[rows->position].row_part == ROW_PART_NONE)
-        return (struct hash){0};
+        return 0;
     char scratch[RUN_ID_BYTES];
     g->spelled.length = 0;
-    buffer_add_char(&g->spelled, '\xff'); /* no case's part starts so, hence the two cannot swap */
     for (size_t i = 0; i < g->keys.count; i++)
         if (g->keys.items[i].varies)
             write_text(&g->spelled, rows_label(rows, row, g->keys.items[i].name, scratch));
-    return hash_bytes(g->spelled.data, g->spelled.length);
+    size_t variant = hash_map_intern(&g->variants, hash_bytes(g->spelled.data, g->spelled.length),
+                                     g->varying.count);
+    if (variant == g->varying.count)
+        *array_push(&g->varying) = keep_varying(g, rows, row);
+    return (uint32_t)variant;
 }
 
-static struct labels labels_of(struct groups *g, const struct rows *rows, size_t row)
+static struct labels labels_of(struct groups *g, const struct group_plan *plan, uint32_t variant)
 {
-    struct arena *arena = g->arena;
-    struct labels labels = {arena_new(arena, g->keys.count, sizeof *labels.items)};
-    for (size_t i = 0; i < g->keys.count; i++) {
-        char scratch[RUN_ID_BYTES];
-        const char *key = g->keys.items[i].name, *value = g->plans[rows->position].values[i];
-        if (g->keys.items[i].varies)
-            value = rows_label(rows, row, key, scratch);
+    const struct group_key *keys = g->keys.items;
+    const char *const *varying = plan->row_part ? g->varying.items[variant] : plan->values;
+    struct label *items = arena_new(g->arena, g->keys.count, sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0, end = g->keys.count; i < end; i++) {
+        const char *value = (keys[i].varies ? varying : plan->values)[i];
         if (value && *value)
-            labels.items[labels.count++] =
-                (struct label){key, value == scratch ? arena_text(arena, value) : value};
+            items[count++] = (struct label){keys[i].name, value};
     }
-    labels.capacity = labels.count;
-    return labels;
+    return (struct labels){items, count, count};
 }
 
-size_t groups_series(struct groups *g, const struct rows *rows, size_t row, struct hash row_hash,
+/* A new series gets `fresh`. */
+static size_t find_series(struct groups *g, uint32_t group, uint32_t variant, size_t fresh)
+{
+    if (!g->known)
+        g->known = memory_new(g->count, sizeof *g->known);
+    struct group_series *known = &g->known[group - g->first];
+    for (size_t i = 0; i < KNOWN_SERIES; i++) {
+        if (!known->first[i].position_plus_one) {
+            known->first[i].variant = variant;
+            known->first[i].position_plus_one = (uint32_t)fresh + 1;
+        }
+        if (known->first[i].variant == variant)
+            return known->first[i].position_plus_one - 1;
+    }
+    return hash_map_intern(&g->later_series, hash_of_ids(group, variant), fresh);
+}
+
+size_t groups_series(struct groups *g, const struct rows *rows, uint32_t variant,
                      struct rollup *rollup)
 {
-    struct group_plan *plan = &g->plans[rows->position];
-    if (plan->series_plus_one)
-        return plan->series_plus_one - 1;
-    struct hash hash = {plan->hash.low + row_hash.low, plan->hash.high + row_hash.high};
-    size_t position = hash_map_intern(&g->positions, hash, rollup->series.count);
-    if (position == rollup->series.count) {
-        const struct stored_metric *metric = &rows->stored->metrics[plan->metric];
-        *array_push(&rollup->series) =
-            (struct rollup_series){g->by_labels ? rows->stored->labels : labels_of(g, rows, row),
-                                   metric->unit, metric->direction};
+    const struct group_plan *plan = &g->plans[rows->position];
+    size_t position = find_series(g, plan->group, variant, rollup->series.count);
+    if (position < rollup->series.count)
+        return position;
+    if (position == rollup->series.capacity) {
+        rollup->series.capacity = MAX(2 * position, MIN(g->count, FIRST_SERIES));
+        rollup->series.items = memory_resize(rollup->series.items, rollup->series.capacity,
+                                             sizeof *rollup->series.items);
     }
-    if (plan->row_part == ROW_PART_NONE)
-        plan->series_plus_one = position + 1;
+    const struct stored_metric *metric = &rows->stored->metrics[plan->metric];
+    rollup->series.items[rollup->series.count++] =
+        (struct rollup_series){g->by_labels ? rows->stored->labels : labels_of(g, plan, variant),
+                               metric->unit, metric->direction};
     return position;
 }
 
 void groups_free(struct groups *g)
 {
     free(g->plans);
-    hash_map_free(&g->positions);
+    free(g->values);
+    free(g->known);
+    free(g->varying.items);
+    hash_map_free(&g->later_series);
+    hash_map_free(&g->variants);
     buffer_free(&g->spelled);
 }

@@ -1,5 +1,5 @@
-/* Which series of a rollup a row belongs to. A series is known by the sum of two hashes: of what
- * its case decides, and of the keys that vary from row to row. */
+/* Which series of a rollup a row belongs to. That has two parts: the group of its case, and the
+ * keys that vary from row to row. */
 #pragma once
 
 #include "storage/rollup.h"
@@ -11,11 +11,10 @@ enum row_part {
 };
 
 struct group_plan {
-    size_t metric;
-    enum row_part row_part;
-    struct hash hash;
-    const char **values;    /* the case's, for each key */
-    size_t series_plus_one; /* with ROW_PART_NONE, once known */
+    const char **values; /* the case's, for each key */
+    uint32_t group;      /* groups are numbered as they first appear */
+    uint16_t metric;
+    uint8_t row_part;
 };
 
 struct groups {
@@ -27,8 +26,14 @@ struct groups {
     })
     keys;                     /* sorted */
     struct group_plan *plans; /* for each selected case */
+    const char **values;      /* what all plans point into; NULL in the other half of a split */
     bool mixed_units;         /* the cases differ in the metric's unit or direction */
-    struct hash_map positions;
+
+    size_t count, first;          /* of the groups that these cases have */
+    struct group_series *known;   /* for each of them */
+    struct hash_map later_series; /* by group and variant, where `known` has no room */
+    struct hash_map variants;     /* by the hash of their values */
+    ARRAY(const char **) varying; /* for each variant, the values of the keys that vary */
     struct buffer spelled;
 };
 
@@ -38,8 +43,8 @@ void groups_init(struct groups *, const struct rollup_query *, const struct sele
  * none if the halves would be too unequal. */
 void groups_split(struct groups *, struct selection *, struct groups *other,
                   struct selection *other_selection, struct arena *other_arena);
-struct hash groups_row_hash(struct groups *, const struct rows *, size_t row);
+/* A number that stands for a row's values of the keys that vary. */
+uint32_t groups_variant(struct groups *, const struct rows *, size_t row);
 /* The series' position in the rollup. A new one takes the unit and direction of these rows. */
-size_t groups_series(struct groups *, const struct rows *, size_t row, struct hash row_hash,
-                     struct rollup *);
+size_t groups_series(struct groups *, const struct rows *, uint32_t variant, struct rollup *);
 void groups_free(struct groups *);

@@ -1,50 +1,76 @@
 #include "agent/api/series_heading.h"
 
 #include "agent/analysis/display.h"
+#include "proto/record.h"
 
 #include <stdlib.h>
 
 enum {
     SERIES_WORTH_A_TABLE = 16,
-    SPELLED_BITS = 9,
-    SPELLED_LABELS = 1 << SPELLED_BITS,
+    MOST_SPELLED_BYTES = 256 * 1024,
+    COPY_STEP = 32,
 };
 
+#define LITERAL(text) text, strlen(text)
+#define BEFORE_LABELS "\"labels\":{"
+#define BEFORE_NAME "},\"name\":\""
+
+/* Some of the writer's `spellings`. */
+struct spelling {
+    uint32_t start, length;
+};
+
+/* In JSON, both end with what stands between them and the next. */
 struct spelled_label {
-    struct label label;
-    struct buffer member, in_name;
-    bool is_plain; /* in the name */
+    struct spelling member, in_name;
 };
 
-static void spell(struct spelled_label *spelled, struct label label, enum emit_syntax syntax)
+static struct spelling spelled_since(const struct buffer *spellings, size_t start)
 {
-    spelled->label = label;
+    return (struct spelling){(uint32_t)start, (uint32_t)(spellings->length - start)};
+}
+
+static struct spelling spell_member(struct buffer *out, struct label label, enum emit_syntax syntax)
+{
     struct emitter e;
-    emit_init(&e, syntax, &spelled->member);
+    emit_init(&e, syntax, out);
     emit_map(&e, NULL);
-    spelled->member.length = spelled->in_name.length = 0; /* the member alone */
+    size_t start = out->length;
     emit_text(&e, label.key, label.value);
-    display_add_label(&spelled->in_name, label);
-    spelled->is_plain = emit_is_plain(buffer_text(&spelled->in_name));
+    if (syntax == EMIT_JSON)
+        buffer_add_char(out, ',');
+    return spelled_since(out, start);
 }
 
-/* Valid until the next call, since a label may take another's place. */
-static inline const struct spelled_label *find(struct heading_writer *writer, struct label label,
-                                               enum emit_syntax syntax)
+static struct spelling spell_in_name(struct heading_writer *writer, struct label label,
+                                     enum emit_syntax syntax)
 {
-    uint64_t place = (uint64_t)(uintptr_t)label.value * 0x9e3779b97f4a7c15U >> (64 - SPELLED_BITS);
-    struct spelled_label *spelled = &writer->spelled[place];
-    if (spelled->label.value != label.value || spelled->label.key != label.key)
-        spell(spelled, label, syntax);
-    return spelled;
+    struct buffer *out = &writer->spellings;
+    size_t start = out->length;
+    writer->name.length = 0;
+    display_add_label(syntax == EMIT_JSON ? &writer->name : out, label);
+    if (syntax == EMIT_JSON) {
+        struct emitter e;
+        emit_init(&e, syntax, out);
+        emit_text(&e, NULL, buffer_text(&writer->name));
+        start++, out->length--; /* the quotes */
+    }
+    buffer_add(out, LITERAL(DISPLAY_SEPARATOR));
+    return spelled_since(out, start);
 }
 
-static bool have_same_keys(const struct labels *a, const struct labels *b)
+static void spell(struct heading_writer *writer, struct label label, enum emit_syntax syntax)
 {
-    bool same = a->count == b->count;
-    for (size_t i = 0; same && i < a->count; i++)
-        same = a->items[i].key == b->items[i].key;
-    return same;
+    struct spelled_label *spelled = array_push(&writer->spelled);
+    spelled->member = spell_member(&writer->spellings, label, syntax);
+    spelled->in_name = spell_in_name(writer, label, syntax);
+    memset(buffer_reserve(&writer->spellings, COPY_STEP), 0, COPY_STEP);
+}
+
+static void forget_spellings(struct heading_writer *writer)
+{
+    label_numbers_free(&writer->numbers);
+    writer->spelled.count = writer->spellings.length = 0;
 }
 
 static void find_named(struct heading_writer *writer, const struct labels *labels)
@@ -56,57 +82,119 @@ static void find_named(struct heading_writer *writer, const struct labels *label
         for (size_t i = 0; i < labels->count; i++)
             if (strcmp(labels->items[i].key, *key) == 0)
                 *array_push(&writer->named) = i;
+    writer->latest = *labels;
 }
 
-static void emit_name(struct heading_writer *writer, struct emitter *e, const struct labels *labels)
+/* Also finds those of them that make up the name. */
+static inline void find_spellings(struct heading_writer *writer, const struct labels *labels,
+                                  enum emit_syntax syntax, struct spelled_label *found)
 {
-    if (!have_same_keys(labels, &writer->latest))
-        find_named(writer, labels);
-    writer->latest = *labels;
-    struct buffer *name = &writer->name;
-    bool is_plain = true;
-    name->length = 0;
-    for (size_t i = 0; i < writer->named.count; i++) {
-        const struct spelled_label *spelled =
-            find(writer, labels->items[writer->named.items[i]], e->syntax);
-        if (name->length)
-            buffer_add(name, DISPLAY_SEPARATOR, strlen(DISPLAY_SEPARATOR));
-        buffer_add(name, spelled->in_name.data, spelled->in_name.length);
-        is_plain &= spelled->is_plain;
+    const struct label *items = labels->items;
+    bool same_count = labels->count == writer->latest.count, same_keys = true;
+    const struct label *latest = same_count ? writer->latest.items : items;
+    for (size_t i = 0, count = labels->count; i < count; i++) {
+        size_t number = label_number(&writer->numbers, items[i]);
+        if (number == writer->spelled.count)
+            spell(writer, items[i], syntax);
+        found[i] = writer->spelled.items[number];
+        same_keys &= items[i].key == latest[i].key;
     }
-    if (name->length && is_plain)
-        emit_plain_text(e, "name", name);
-    else
-        emit_text(e, "name", name->length ? buffer_text(name) : writer->fallback);
+    if (!same_count || (writer->keys && !same_keys))
+        find_named(writer, labels);
+}
+
+/* Whole steps are quicker than a call, so it reads and spoils up to a step beyond the end. */
+static inline char *copy_spelling(char *to, const char *spellings, struct spelling spelling)
+{
+    const char *from = spellings + spelling.start;
+    size_t done = 0;
+    do {
+        memcpy(to + done, from + done, COPY_STEP);
+    } while ((done += COPY_STEP) < spelling.length);
+    return to + spelling.length;
+}
+
+static inline size_t name_bytes(const struct heading_writer *writer,
+                                const struct spelled_label *found)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < writer->named.count; i++)
+        bytes += found[writer->named.items[i]].in_name.length;
+    return bytes;
+}
+
+static inline char *copy_name(char *to, const struct heading_writer *writer,
+                              const struct spelled_label *found)
+{
+    const char *spellings = writer->spellings.data;
+    for (const size_t *named = writer->named.items, *end = named + writer->named.count; named < end;
+         named++)
+        to = copy_spelling(to, spellings, found[*named].in_name);
+    return to - strlen(DISPLAY_SEPARATOR);
+}
+
+static void write_json(const struct heading_writer *writer, struct emitter *e,
+                       const struct spelled_label *found, size_t count)
+{
+    size_t bytes = sizeof BEFORE_LABELS + sizeof BEFORE_NAME + name_bytes(writer, found);
+    for (size_t i = 0; i < count; i++)
+        bytes += found[i].member.length;
+    emit_written_items(e, &(struct buffer){0}, 2);
+    const char *spellings = writer->spellings.data;
+    char *at = mempcpy(buffer_reserve(e->out, bytes + COPY_STEP), LITERAL(BEFORE_LABELS));
+    for (size_t i = 0; i < count; i++)
+        at = copy_spelling(at, spellings, found[i].member);
+    at = copy_name(mempcpy(at - strlen(","), LITERAL(BEFORE_NAME)), writer, found);
+    *at++ = '"';
+    e->out->length = (size_t)(at - e->out->data);
+}
+
+static void write_msgpack(struct heading_writer *writer, struct emitter *e,
+                          const struct spelled_label *found, size_t count)
+{
+    emit_map(e, "labels");
+    for (size_t i = 0; i < count; i++) {
+        struct spelling member = found[i].member;
+        emit_written_items(
+            e, &(struct buffer){writer->spellings.data + member.start, member.length}, 1);
+    }
+    emit_end(e);
+    writer->name.length = 0;
+    char *name = buffer_reserve(&writer->name, name_bytes(writer, found) + COPY_STEP);
+    *copy_name(name, writer, found) = '\0';
+    emit_text(e, "name", name);
+}
+
+static void write_plainly(const struct heading_writer *writer, struct emitter *e,
+                          const struct labels *labels)
+{
+    struct arena arena = {0};
+    labels_emit(e, "labels", labels);
+    emit_text(e, "name", display_series(&arena, labels, writer->keys, writer->fallback));
+    arena_free(&arena);
 }
 
 void heading_emit(struct heading_writer *writer, struct emitter *e, const struct labels *labels)
 {
-    if (writer->series++ < SERIES_WORTH_A_TABLE) {
-        struct arena arena = {0};
-        labels_emit(e, "labels", labels);
-        emit_text(e, "name", display_series(&arena, labels, writer->keys, writer->fallback));
-        arena_free(&arena);
-        return;
-    }
-    if (!writer->spelled)
-        writer->spelled = memory_new(SPELLED_LABELS, sizeof *writer->spelled);
-    emit_map(e, "labels");
-    for (size_t i = 0; i < labels->count; i++)
-        emit_written_items(e, &find(writer, labels->items[i], e->syntax)->member, 1);
-    emit_end(e);
-    emit_name(writer, e, labels);
+    struct spelled_label found[RECORD_MAX_LABELS];
+    bool has_table = writer->series++ >= SERIES_WORTH_A_TABLE && labels->count <= COUNT_OF(found);
+    if (writer->spellings.length > MOST_SPELLED_BYTES)
+        forget_spellings(writer);
+    if (has_table)
+        find_spellings(writer, labels, e->syntax, found);
+    if (!has_table || !writer->named.count)
+        write_plainly(writer, e, labels);
+    else if (e->syntax == EMIT_JSON)
+        write_json(writer, e, found, labels->count);
+    else
+        write_msgpack(writer, e, found, labels->count);
 }
 
 void heading_writer_free(struct heading_writer *writer)
 {
-    for (size_t i = 0; writer->spelled && i < SPELLED_LABELS; i++) {
-        if (writer->spelled[i].label.key) {
-            buffer_free(&writer->spelled[i].member);
-            buffer_free(&writer->spelled[i].in_name);
-        }
-    }
-    free(writer->spelled);
+    label_numbers_free(&writer->numbers);
+    free(writer->spelled.items);
     free(writer->named.items);
+    buffer_free(&writer->spellings);
     buffer_free(&writer->name);
 }

@@ -2,7 +2,7 @@
  * each of those is spelled once. */
 #pragma once
 
-#include "proto/labels.h"
+#include "proto/label_numbers.h"
 
 /* Zero it, and set the first two. It is for one thread and one syntax. */
 struct heading_writer {
@@ -10,10 +10,11 @@ struct heading_writer {
     const char *fallback;
 
     size_t series; /* written so far */
-    struct spelled_label *spelled;
+    struct label_numbers numbers;
+    ARRAY(struct spelled_label) spelled; /* by number */
+    struct buffer spellings, name;
     struct labels latest;
     ARRAY(size_t) named; /* the positions in `latest` of the labels that make up the name */
-    struct buffer name;
 };
 
 /* Labels are known by their addresses, so they must outlive the writer. */

@@ -221,27 +221,6 @@ void emit_text(struct emitter *e, const char *key, const char *text)
         write_packed_text(e->out, text);
 }
 
-bool emit_is_plain(const char *text)
-{
-    struct buffer json = {0};
-    write_json_text(&json, '\0', text, '\0');
-    bool plain = json.length == strlen(text) + strlen("\"\""); /* an escape is always longer */
-    buffer_free(&json);
-    return plain;
-}
-
-void emit_plain_text(struct emitter *e, const char *key, const struct buffer *text)
-{
-    begin_member(e, key);
-    if (e->syntax == EMIT_JSON)
-        buffer_add_char(e->out, '"');
-    else
-        msgpack_pack_str(PACKER(e->out), text->length);
-    buffer_add(e->out, text->data, text->length);
-    if (e->syntax == EMIT_JSON)
-        buffer_add_char(e->out, '"');
-}
-
 void emit_number(struct emitter *e, const char *key, double number)
 {
     if (!isfinite(number)) {

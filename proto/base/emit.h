@@ -47,11 +47,6 @@ void emit_null(struct emitter *, const char *key);
 void emit_text_if(struct emitter *, const char *key, const char *text);
 void emit_value_if(struct emitter *, const char *key, const struct value *);
 
-/* Whether a text is UTF-8 that JSON takes as it is. */
-bool emit_is_plain(const char *text);
-/* emit_text() for one that is known to be so. */
-void emit_plain_text(struct emitter *, const char *key, const struct buffer *text);
-
 /* Adds to an open list or map `count` items that were written elsewhere in the same syntax. */
 void emit_written_items(struct emitter *, const struct buffer *items, size_t count);
 

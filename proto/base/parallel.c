@@ -1,5 +1,24 @@
 #include "proto/base/parallel.h"
 
+#include <linux/futex.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+enum {
+    SPIN_NS = 200 * 1000 /* a few times what it takes to wake a processor */
+};
+
+enum partner_state {
+    PARTNER_IDLE,
+    PARTNER_OFFERED,
+    PARTNER_WORKING,
+    PARTNER_DISMISSED,
+};
+
+static _Thread_local struct partner *free_partner;
+
 static void *run_task(void *context)
 {
     struct task *task = context;
@@ -26,10 +45,83 @@ void task_wait(struct task *task)
     task->has_thread = false;
 }
 
+static int64_t monotonic_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
+}
+
+static void wait_while(struct partner *partner, int state)
+{
+    int64_t until_ns = monotonic_ns() + SPIN_NS;
+    while (partner->state == state)
+        if (monotonic_ns() > until_ns)
+            syscall(SYS_futex, &partner->state, FUTEX_WAIT_PRIVATE, state, NULL, NULL, 0);
+}
+
+static void announce(struct partner *partner, int state)
+{
+    partner->state = state;
+    syscall(SYS_futex, &partner->state, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+}
+
+static bool take_offer(struct partner *partner, int next_state)
+{
+    return atomic_compare_exchange_strong(&partner->state, &(int){PARTNER_OFFERED}, next_state);
+}
+
+static void *serve(void *context)
+{
+    struct partner *partner = context;
+    while (partner->state != PARTNER_DISMISSED) {
+        if (take_offer(partner, PARTNER_WORKING)) {
+            partner->work(partner->context);
+            announce(partner, PARTNER_IDLE);
+        }
+        wait_while(partner, PARTNER_IDLE);
+    }
+    return NULL;
+}
+
+void partner_begin(struct partner *partner)
+{
+    *partner = (struct partner){PARTNER_IDLE, .outer = free_partner};
+    free_partner = partner;
+}
+
+void partner_end(struct partner *partner)
+{
+    free_partner = partner->outer;
+    if (!partner->has_thread)
+        return;
+    announce(partner, PARTNER_DISMISSED);
+    pthread_join(partner->thread, NULL);
+}
+
+static void share(struct partner *partner, void (*work)(void *), void *first, void *second)
+{
+    free_partner = NULL; /* the work may share its own */
+    partner->work = work;
+    partner->context = second;
+    announce(partner, PARTNER_OFFERED);
+    if (!partner->has_thread)
+        partner->has_thread = pthread_create(&partner->thread, NULL, serve, partner) == 0;
+    work(first);
+    if (take_offer(partner, PARTNER_IDLE))
+        work(second);
+    wait_while(partner, PARTNER_WORKING);
+    free_partner = partner;
+}
+
 void work_on_both(void (*work)(void *), void *first, void *second)
 {
-    struct task task = {0};
-    task_start(&task, work, second);
-    work(first);
-    task_wait(&task);
+    if (free_partner) {
+        share(free_partner, work, first, second);
+        return;
+    }
+    struct partner partner;
+    partner_begin(&partner);
+    share(&partner, work, first, second);
+    partner_end(&partner);
 }

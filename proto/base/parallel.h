@@ -17,5 +17,21 @@ struct task {
 void task_start(struct task *, void (*work)(void *), void *context);
 void task_wait(struct task *);
 
-/* Calls `work` for both, the second as a task, and waits. */
+/* A thread that serves all of its owner's calls of work_on_both() between partner_begin() and
+ * partner_end(). For steps of a millisecond, starting one for each would undo much of the gain. It
+ * is started by the first call. */
+struct partner {
+    _Alignas(128) atomic_int state;
+    void (*work)(void *);
+    void *context;
+    pthread_t thread;
+    bool has_thread;
+    struct partner *outer;
+};
+
+void partner_begin(struct partner *);
+void partner_end(struct partner *);
+
+/* Calls `work` for both, and waits. The second is left to another thread, unless none has taken it
+ * by the time that the first is done. */
 void work_on_both(void (*work)(void *), void *first, void *second);

@@ -22,10 +22,9 @@ static const struct stored_metric *metric_of(const struct builder *b, const stru
     return &rows->stored->metrics[plan_of(b, rows)->metric];
 }
 
-static size_t series_of(struct builder *b, const struct rows *rows, size_t row,
-                        struct hash row_hash)
+static size_t series_of(struct builder *b, const struct rows *rows, uint32_t variant)
 {
-    size_t position = groups_series(&b->groups, rows, row, row_hash, &b->rollup);
+    size_t position = groups_series(&b->groups, rows, variant, &b->rollup);
     if (position == b->progress.count)
         array_push(&b->progress)->newest_ms = -1;
     return position;
@@ -52,7 +51,7 @@ static bool survey(void *context, struct rows *rows, struct error *err)
     b->first_ms = MIN(b->first_ms, rows->time_ms[0]);
     b->last_ms = MAX(b->last_ms, rows->time_ms[rows->count - 1]);
     for (size_t row = plan_of(b, rows)->row_part ? 0 : rows->count - 1; row < rows->count; row++) {
-        size_t position = series_of(b, rows, row, groups_row_hash(&b->groups, rows, row));
+        size_t position = series_of(b, rows, groups_variant(&b->groups, rows, row));
         struct rollup_series *series = &b->rollup.series.items[position];
         int64_t *newest_ms = &b->progress.items[position].newest_ms;
         bool wins_tie = metric->unit && series->unit && strcmp(metric->unit, series->unit) > 0;
@@ -73,7 +72,7 @@ static struct bucket_stretch stretch_from(struct builder *b, const struct rows *
         end = times_reach(rows->time_ms, end, rows->count, bucket.end_ms);
     struct bucket_stretch stretch = stretch_of_rows(rows, first, end);
     stretch.start_ms = bucket.start_ms;
-    stretch.row_hash = groups_row_hash(&b->groups, rows, first);
+    stretch.variant = groups_variant(&b->groups, rows, first);
     return stretch;
 }
 
@@ -163,7 +162,7 @@ static void add_derived(struct builder *b, struct rollup_bucket *bucket, size_t 
 static void add_stretches(struct builder *b, struct rows *rows,
                           const struct bucket_stretch *stretches, size_t count)
 {
-    size_t position = series_of(b, rows, stretches->first, stretches->row_hash);
+    size_t position = series_of(b, rows, stretches->variant);
     const double *values = rows_values(rows, plan_of(b, rows)->metric);
     const char *from = metric_of(b, rows)->unit, *to = b->rollup.series.items[position].unit;
     struct conversion conversion;
@@ -194,10 +193,9 @@ static bool start_pile(struct builder *b, const struct rows *rows)
 {
     size_t ahead = rows->position + CASES_WORTH_A_PILE;
     if (b->query->keep_values || b->query->derive || b->rollup.granularity == GRANULARITY_RAW ||
-        ahead >= b->selection.cases.count ||
-        !hash_equal(b->groups.plans[ahead].hash, b->latest.series))
+        ahead >= b->selection.cases.count || b->groups.plans[ahead].group != b->latest.group)
         return false;
-    b->pile_series = series_of(b, rows, 0, (struct hash){0});
+    b->pile_series = series_of(b, rows, 0);
     if (!text_equal(metric_of(b, rows)->unit, b->rollup.series.items[b->pile_series].unit))
         return false;
     const struct stretches *found = find_stretches(b, rows);
@@ -211,10 +209,10 @@ static bool start_pile(struct builder *b, const struct rows *rows)
 static bool gather_on_pile(struct builder *b, struct rows *rows)
 {
     const struct group_plan *plan = plan_of(b, rows);
-    if (plan->row_part || rows->timeline != b->latest.timeline ||
-        !hash_equal(plan->hash, b->latest.series) || rows->stored->metrics != b->latest.metrics) {
+    if (plan->row_part || rows->timeline != b->latest.timeline || plan->group != b->latest.group ||
+        rows->stored->metrics != b->latest.metrics) {
         use_pile(b);
-        b->latest = (struct pile_key){rows->timeline, plan->hash, rows->stored->metrics};
+        b->latest = (struct pile_key){rows->timeline, plan->group, rows->stored->metrics};
         return false;
     }
     if (!b->pile->cases && !start_pile(b, rows))
@@ -234,7 +232,7 @@ static bool gather(void *context, struct rows *rows, struct error *err)
         b->query->derive(b->query->derive_context, rows, plan_of(b, rows)->metric, b->derived);
     for (size_t first = 0, end; first < found->list.count; first = end) {
         end = plan_of(b, rows)->row_part ? first + 1 : found->list.count;
-        while (end < found->list.count && hash_equal(list[end].row_hash, list[first].row_hash))
+        while (end < found->list.count && list[end].variant == list[first].variant)
             end++;
         add_stretches(b, rows, list + first, end - first);
     }
@@ -247,7 +245,7 @@ static bool gather_summaries(void *context, struct rows *rows, struct error *err
 {
     struct builder *b = context;
     for (size_t row = 0; row < rows->count; row++) {
-        size_t position = series_of(b, rows, row, groups_row_hash(&b->groups, rows, row));
+        size_t position = series_of(b, rows, groups_variant(&b->groups, rows, row));
         struct summary summary = summary_of_row(rows, row, plan_of(b, rows)->metric);
         struct conversion conversion;
         unit_conversion(metric_of(b, rows)->unit, b->rollup.series.items[position].unit,

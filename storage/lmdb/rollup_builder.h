@@ -23,7 +23,7 @@ struct series_progress {
 /* What the cases of a pile have in common. */
 struct pile_key {
     uint64_t timeline;
-    struct hash series;
+    uint32_t group;
     const struct stored_metric *metrics;
 };
 

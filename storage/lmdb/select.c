@@ -99,49 +99,68 @@ enum {
 struct case_loader {
     _Alignas(128) struct view *view;
     id_list ids;
+    struct selected_case *selected; /* one for each of the ids */
     const struct index_term *terms;
     size_t term_count;
+    struct filter filter;
+    uint64_t varying;
 };
 
-static void load_half(void *context)
+/* Keeps the ids of the cases that pass. */
+static void select_half(void *context)
 {
     struct case_loader *loader = context;
-    catalog_load_cases(loader->view, &loader->ids, loader->terms, loader->term_count);
+    id_list *ids = &loader->ids;
+    catalog_load_cases(loader->view, ids, loader->terms, loader->term_count);
+    size_t kept = 0;
+    for (size_t i = 0; i < ids->count && !loader->view->txn.failed; i++) {
+        loader->selected[kept] = (struct selected_case){catalog_case(loader->view, ids->items[i])};
+        if (case_judge(&loader->filter, loader->varying, &loader->selected[kept]))
+            ids->items[kept++] = ids->items[i];
+    }
+    ids->count = kept;
 }
 
-static void load_cases(struct view *view, id_list *ids, const struct index_term *terms,
-                       size_t term_count)
+/* Returns how many pass. */
+static size_t select_cases(const struct case_loader *all)
 {
-    bool in_halves = ids->count >= CASES_WORTH_A_THREAD && ids->count <= MOST_CASES_FOR_A_THREAD &&
-                     view->cases.count < ids->count / 2;
-    struct view *twin = in_halves ? view_twin(view) : NULL;
-    if (!twin) {
-        catalog_load_cases(view, ids, terms, term_count);
-        return;
+    struct case_loader early = *all;
+    struct view *view = early.view;
+    size_t count = early.ids.count, half = count / 2;
+    bool in_halves = count >= CASES_WORTH_A_THREAD && count <= MOST_CASES_FOR_A_THREAD &&
+                     view->cases.count < half;
+    struct case_loader late = early;
+    late.view = in_halves ? view_twin(view) : NULL;
+    if (!late.view) {
+        select_half(&early);
+        return early.ids.count;
     }
-    size_t half = ids->count / 2;
-    struct case_loader early = {view, {ids->items, half}, terms, term_count};
-    struct case_loader late = {twin, {ids->items + half, ids->count - half}, terms, term_count};
-    cache_reserve(&view->cases, ids->count);
-    work_on_both(load_half, &early, &late);
+    early.ids.count = half;
+    late.ids = (id_list){early.ids.items + half, count - half};
+    late.selected += half;
+    cache_reserve(&view->cases, count);
+    work_on_both(select_half, &early, &late);
     struct error err;
-    if (!txn_ok(&twin->txn, &err))
+    if (!txn_ok(&late.view->txn, &err))
         txn_fail(&view->txn, &err);
-    ids->count = early.ids.count;
     for (size_t i = 0; i < late.ids.count; i++) {
-        uint32_t id = ids->items[ids->count++] = late.ids.items[i];
-        if (!cache_get(&view->cases, id))
-            cache_put(&view->cases, id, cache_get(&twin->cases, id));
+        struct selected_case *selected = &early.selected[early.ids.count + i];
+        const struct stored_case *known = cache_get(&view->cases, late.ids.items[i]);
+        *selected = late.selected[i];
+        if (known)
+            selected->stored = known;
+        else
+            cache_put(&view->cases, late.ids.items[i], selected->stored);
     }
+    return view->txn.failed ? 0 : early.ids.count + late.ids.count;
 }
 
 /* Postings have no checksum. But if a list has its length and no repeats, and each of its cases has
  * the word, then none is missing. So only the rarest term's are read, and the cases answer the
  * other terms. */
-static id_list find_candidates(struct view *view, const struct filter *filter, uint64_t varying)
+static id_list find_candidates(struct view *view, const struct filter *filter,
+                               const struct index_term *terms, size_t term_count)
 {
-    struct index_term terms[FILTER_MAX_KEYS + 1] = {0};
-    size_t term_count = find_terms(view, filter, varying, terms);
     id_list ids = term_count ? read_term(&view->txn, terms) : (id_list){0};
     if (filter->shares > 1 && term_count)
         keep_share(filter, &ids);
@@ -149,7 +168,6 @@ static id_list find_candidates(struct view *view, const struct filter *filter, u
         list_share(&view->txn, filter, &ids);
     else if (!term_count)
         catalog_list_cases(&view->txn, 1, SIZE_MAX, &ids);
-    load_cases(view, &ids, terms, term_count);
     return ids;
 }
 
@@ -162,17 +180,18 @@ struct selection lmdb_view_select(struct view *view, const struct filter *filter
     for (size_t i = 0; i < filter->conditions.count; i++)
         varying |= (uint64_t)view_key_varies(view, filter->conditions.items[i].key) << i;
 
-    id_list ids = find_candidates(view, filter, varying);
+    struct index_term terms[FILTER_MAX_KEYS + 1] = {0};
+    size_t term_count = find_terms(view, filter, varying, terms);
+    id_list ids = find_candidates(view, filter, terms, term_count);
     selection.own_arena = arena_new(&view->arena, 1, sizeof *selection.own_arena);
     *arena_push(&view->arena, &view->selection_arenas) = selection.own_arena;
     selection.cases.items =
         arena_new(selection.own_arena, ids.count, sizeof *selection.cases.items);
     selection.cases.capacity = ids.count;
-    for (size_t i = 0; i < ids.count && !view->txn.failed; i++) {
-        struct selected_case selected = {.stored = catalog_case(view, ids.items[i])};
-        if (case_judge(filter, varying, &selected))
-            selection.cases.items[selection.cases.count++] = selected;
-    }
+    struct case_loader loader = {view,    ids,    selection.cases.items, terms, term_count,
+                                 *filter, varying};
+    loader.filter.metric = NULL; /* it is one of the terms */
+    selection.cases.count = select_cases(&loader);
     free(ids.items);
     return selection;
 }

@@ -5,7 +5,10 @@
 #include "agent/api/series_heading.h"
 #include "agent/api/tabulate.h"
 #include "agent/output/parallel_list.h"
+#include "proto/base/parallel.h"
 #include "proto/base/text.h"
+
+#include <stdlib.h>
 
 enum {
     NUMBERS_A_SERIES = 16, /* its labels and name take about as long to write */
@@ -89,36 +92,62 @@ static void emit_tainted(struct emitter *e, const struct rollup_series *series)
     emit_end(e);
 }
 
-/* The latest member "t". Most series have the times of the one before. */
-struct written_times {
-    struct buffer times, member;
+/* One for each thread, and aligned to keep them off each other's cache lines. */
+struct rollup_answer {
+    _Alignas(128) const struct rollup_question *question;
+    const struct rollup *rollup;
+    const struct analysis_config *analysis;
+    struct view *view;
+    struct heading_writer headings;
+    ARRAY(double) column;
+
+    /* Most series have the members "unit", "direction" and "t" of the one before. */
+    const struct rollup_series *latest;
+    struct buffer latest_members;
 };
 
-static void emit_times(struct emitter *e, struct written_times *latest, const double *times,
-                       size_t count)
+static void free_answer(struct rollup_answer *answer)
 {
-    size_t bytes = count * sizeof *times;
-    if (!bytes || latest->times.length != bytes || memcmp(latest->times.data, times, bytes) != 0) {
-        struct emitter own;
-        emit_init(&own, e->syntax, &latest->member);
-        emit_map(&own, NULL);
-        latest->member.length = latest->times.length = 0; /* the member alone */
-        emit_numbers(&own, "t", times, count);
-        buffer_add(&latest->times, times, bytes);
+    heading_writer_free(&answer->headings);
+    free(answer->column.items);
+    buffer_free(&answer->latest_members);
+}
+
+static bool are_alike(const struct rollup_series *a, const struct rollup_series *b)
+{
+    bool alike = text_equal(a->unit, b->unit) && a->direction == b->direction &&
+                 a->buckets.count == b->buckets.count;
+    for (size_t i = 0; alike && i < a->buckets.count; i++)
+        alike = a->buckets.items[i].start_ms == b->buckets.items[i].start_ms;
+    return alike;
+}
+
+static void spell_unit_and_times(struct rollup_answer *answer, const struct rollup_series *series,
+                                 enum emit_syntax syntax)
+{
+    const char *metric = answer->question->query.filter.metric;
+    size_t count = series->buckets.count;
+    if (answer->column.capacity < count) {
+        answer->column.capacity = count;
+        answer->column.items = memory_resize(answer->column.items, count, sizeof(double));
     }
-    emit_written_items(e, &latest->member, 1);
+    for (size_t i = 0; i < count; i++)
+        answer->column.items[i] = (double)series->buckets.items[i].start_ms;
+    struct emitter e;
+    emit_init(&e, syntax, &answer->latest_members);
+    emit_map(&e, NULL);
+    answer->latest_members.length = 0; /* the members alone */
+    emit_text(&e, "unit", series->unit);
+    emit_text(&e, "direction",
+              direction_name(analysis_direction(answer->analysis, metric, series->direction)));
+    emit_numbers(&e, "t", answer->column.items, count);
 }
 
 static void emit_columns(struct emitter *e, const struct rollup_question *question,
-                         const struct rollup_series *series, struct written_times *times,
-                         struct arena *scratch)
+                         const struct rollup_series *series, double *column)
 {
     const struct rollup_bucket *buckets = series->buckets.items;
     size_t count = series->buckets.count;
-    double *column = arena_new(scratch, count, sizeof *column);
-    for (size_t i = 0; i < count; i++)
-        column[i] = (double)buckets[i].start_ms;
-    emit_times(e, times, column, count);
     for (size_t s = 0; s < question->stats.count; s++) {
         for (size_t i = 0; i < count; i++)
             column[i] = bucket_stat(&buckets[i], question->stats.items[s]);
@@ -133,23 +162,6 @@ static void emit_columns(struct emitter *e, const struct rollup_question *questi
     emit_tainted(e, series);
 }
 
-/* One for each thread, and aligned to keep them off each other's cache lines. */
-struct rollup_answer {
-    _Alignas(128) const struct rollup_question *question;
-    const struct rollup *rollup;
-    const struct analysis_config *analysis;
-    struct view *view;
-    struct heading_writer headings;
-    struct written_times times;
-};
-
-static void free_answer(struct rollup_answer *answer)
-{
-    heading_writer_free(&answer->headings);
-    buffer_free(&answer->times.times);
-    buffer_free(&answer->times.member);
-}
-
 /* Series lie in memory in the order of their making, and are written in that of their labels. */
 static void prefetch_series(const struct rollup_series *series)
 {
@@ -159,20 +171,19 @@ static void prefetch_series(const struct rollup_series *series)
     __builtin_prefetch((const char *)series->buckets.items + 64);
 }
 
-static void emit_series(void *context, size_t position, struct emitter *e, struct arena *scratch)
+static void emit_series(void *context, size_t position, struct emitter *e)
 {
     struct rollup_answer *answer = context;
-    const struct rollup_query *query = &answer->question->query;
     const struct rollup_series *series = &answer->rollup->series.items[position];
-    const char *metric = query->filter.metric;
     if (position + SERIES_AHEAD < answer->rollup->series.count)
         prefetch_series(series + SERIES_AHEAD);
     emit_map(e, NULL);
     heading_emit(&answer->headings, e, &series->labels);
-    emit_text(e, "unit", series->unit);
-    emit_text(e, "direction",
-              direction_name(analysis_direction(answer->analysis, metric, series->direction)));
-    emit_columns(e, answer->question, series, &answer->times, scratch);
+    if (!answer->latest || !are_alike(series, answer->latest))
+        spell_unit_and_times(answer, series, e->syntax);
+    answer->latest = series;
+    emit_written_items(e, &answer->latest_members, 3);
+    emit_columns(e, answer->question, series, answer->column.items);
     if (answer->rollup->granularity == GRANULARITY_RAW)
         emit_origins(e, answer->view, series);
     emit_end(e);
@@ -183,13 +194,13 @@ static bool is_worth_two_threads(const struct rollup_question *question,
                                  const struct rollup *rollup)
 {
     size_t numbers = 0;
-    for (size_t i = 0; i < rollup->series.count; i++)
+    for (size_t i = 0; i < rollup->series.count && numbers < NUMBERS_WORTH_A_THREAD; i++)
         numbers +=
             NUMBERS_A_SERIES + rollup->series.items[i].buckets.count * (1 + question->stats.count);
     return numbers >= NUMBERS_WORTH_A_THREAD && rollup->granularity != GRANULARITY_RAW;
 }
 
-static bool ask(struct call *call, struct view *view, struct emitter *e, struct error *err)
+static bool roll_up(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
     struct rollup_question question = {0};
     if (!read_question(call, &question, err))
@@ -208,19 +219,28 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
         group_keys_emit_unmatched(call, view, &question.query.filter,
                                   &rollup.series.items[0].labels, e);
     emit_list(e, "series");
-    struct rollup_answer early = {&question,
+    struct rollup_answer first = {&question,
                                   &rollup,
                                   &call->api->analysis,
                                   view,
                                   {question.query.group_by, question.query.filter.metric}};
-    struct rollup_answer late = early;
-    emit_items(e, rollup.series.count, emit_series, &early,
-               is_worth_two_threads(&question, &rollup) ? &late : NULL);
-    free_answer(&early);
-    free_answer(&late);
+    struct rollup_answer second = first;
+    emit_items(e, rollup.series.count, emit_series, &first,
+               is_worth_two_threads(&question, &rollup) ? &second : NULL);
+    free_answer(&first);
+    free_answer(&second);
     emit_end(e);
     rollup_free(&rollup);
     return true;
+}
+
+static bool ask(struct call *call, struct view *view, struct emitter *e, struct error *err)
+{
+    struct partner partner;
+    partner_begin(&partner);
+    bool ok = roll_up(call, view, e, err);
+    partner_end(&partner);
+    return ok;
 }
 
 static void tabulate(const struct value *answer, struct table *table)

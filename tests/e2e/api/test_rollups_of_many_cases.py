@@ -58,6 +58,30 @@ def test_many_cases_roll_up_as_few_do(aggregator):
     assert [row["host"] for row in rows[:: 2 * 520]][:2] == HOSTS[:2]
 
 
+def test_many_cases_are_grouped_by_labels_dimensions_and_commits(aggregator):
+    """Each thread's cases have one unit, and the newest points are in the second."""
+    records, expected = [], defaultdict(list)
+    for case in range(2100):
+        host, unit = ("a", "ms") if case < 1050 else ("b", "us")
+        labels = {"host": host, "name": f"n{case}", "shape": f"m={case % 7} k=1"}
+        labels |= {"dtype": f"t{case % 5}"} if case % 5 else {}
+        for night in range(4):
+            metrics = {"x": {"value": case, "unit": unit}}
+            when = {"date": MONDAY_S + night * DAY_S + (host == "b"), "commit": f"c{night}"}
+            records.append({**labels, **when, "metrics": metrics})
+            group = labels.get("dtype"), str(case % 7), when["commit"]
+            expected[group].append(case * (1000 if unit == "ms" else 1))
+    aggregator.load(records)
+    keys = ("dtype", "shape.m", "commit")
+    asked = {"metric": "x", "granularity": "year", "stats": "sum,count"}
+    found = aggregator.get("rollups", **asked, group_by=",".join(keys))["series"]
+    assert len(found) == len(expected)
+    assert {
+        tuple(map(series["labels"].get, keys)): (series["unit"], series["sum"], series["count"])
+        for series in found
+    } == {group: ("us", [sum(values)], [len(values)]) for group, values in expected.items()}
+
+
 def test_a_long_import_leaves_no_heads_for_questions_to_wade_through(aggregator):
     records = [
         {"date": MONDAY_S + night * DAY_S, "name": f"n{case:03}", "metrics": {"x": case}}
