@@ -38,6 +38,13 @@ static struct webhook_cursor read_cursor(const struct value *note, const struct 
     return cursor;
 }
 
+struct webhook_cursor webhook_cursor_read(struct view *view, const struct webhook *webhook,
+                                          int64_t now_ms, struct arena *arena)
+{
+    const struct value *notes = view_notes(view, CURSORS_TOPIC, arena);
+    return read_cursor(value_get(notes, webhook->name), webhook, now_ms);
+}
+
 struct episodes episodes_read(struct view *view, const struct alert_config *config, int64_t now_ms,
                               struct arena *arena)
 {

@@ -57,6 +57,8 @@ struct active_problems {
 /* The configuration may be NULL. */
 struct episodes episodes_read(struct view *, const struct alert_config *, int64_t now_ms,
                               struct arena *);
+struct webhook_cursor webhook_cursor_read(struct view *, const struct webhook *, int64_t now_ms,
+                                          struct arena *);
 /* Each writes only what has changed. */
 bool episodes_save(struct store *, const struct episodes *, struct error *);
 bool webhook_cursor_save(struct store *, struct webhook_cursor *, struct error *);

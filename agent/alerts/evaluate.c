@@ -1,6 +1,7 @@
 #include "agent/alerts/evaluate.h"
 
 #include "agent/alerts/detect.h"
+#include "agent/alerts/lease_keeper.h"
 #include "agent/alerts/post.h"
 #include "agent/alerts/stored_settings.h"
 #include "agent/analysis/health/fabric_checks.h"
@@ -32,11 +33,15 @@ struct round {
     struct problem_search detector;
 };
 
+static int64_t lease_ms(const struct round *round)
+{
+    return 2 * round->config->interval_ms + 2 * POST_TIMEOUT_MS;
+}
+
 static bool renew_lease(struct round *round, struct error *err)
 {
-    int64_t duration_ms = 2 * round->config->interval_ms + 2 * POST_TIMEOUT_MS;
     round->renewed_ms = clock_monotonic_ms();
-    return store_lease(round->setup->store, LEASE_NAME, duration_ms, &round->leads, err);
+    return store_lease(round->setup->store, LEASE_NAME, lease_ms(round), &round->leads, err);
 }
 
 /* Before each step that only the leader may take. The lease then outlasts a message. */
@@ -143,6 +148,18 @@ static void log_detection_failures(struct round *round, bool with_records)
     buffer_free(&failures);
 }
 
+/* A wide fleet's search outlasts the lease. Two daemons would then take it from each other's
+ * searches, and neither would get as far as a message. */
+static bool search_records(struct round *round, unsigned kinds)
+{
+    struct lease_keeper keeper = {round->setup->store, LEASE_NAME, lease_ms(round),
+                                  round->config->interval_ms};
+    lease_keeper_start(&keeper);
+    bool complete = detect_run_apart(&round->detector, round->setup->store, kinds, true);
+    lease_keeper_stop(&keeper);
+    return complete;
+}
+
 static bool detect(struct round *round, struct error *err)
 {
     struct evaluator *evaluator = round->evaluator;
@@ -161,7 +178,8 @@ static bool detect(struct round *round, struct error *err)
         return false;
     bool with_records = kinds != ALERT_KIND_BIT(ALERT_OVERDUE) && records_are_due(round);
     int64_t started_ms = clock_monotonic_ms();
-    bool complete = detect_run_apart(&round->detector, setup->store, kinds, with_records);
+    bool complete = with_records ? search_records(round, kinds)
+                                 : detect_run_apart(&round->detector, setup->store, kinds, false);
     if (with_records) {
         evaluator->records_ms = round->now_ms;
         evaluator->records_cost_ms = clock_monotonic_ms() - started_ms;
@@ -174,17 +192,20 @@ static bool detect(struct round *round, struct error *err)
     return true;
 }
 
+static void catch_up(struct webhook_cursor *cursor, const struct webhook_cursor *other)
+{
+    cursor->through_ms = MAX(cursor->through_ms, other->through_ms);
+    if (cursor->slot_ms != TIME_UNKNOWN)
+        cursor->slot_ms = MAX(cursor->slot_ms, other->slot_ms);
+}
+
 /* So that a message which went out just as the store failed does not go out again. */
 static void restore_unsaved(const struct evaluator *evaluator, struct episodes *episodes)
 {
-    const struct webhook_cursor *unsaved = &evaluator->unsaved;
     for (size_t i = 0; i < episodes->cursors.count; i++) {
         struct webhook_cursor *cursor = &episodes->cursors.items[i];
-        if (!hash_equal(hash_text(cursor->webhook->name), evaluator->unsaved_for))
-            continue;
-        cursor->through_ms = MAX(cursor->through_ms, unsaved->through_ms);
-        if (cursor->slot_ms != TIME_UNKNOWN)
-            cursor->slot_ms = MAX(cursor->slot_ms, unsaved->slot_ms);
+        if (hash_equal(hash_text(cursor->webhook->name), evaluator->unsaved_for))
+            catch_up(cursor, &evaluator->unsaved);
     }
 }
 
@@ -293,6 +314,23 @@ static bool must_wait(const struct webhook_cursor *cursor, int64_t now_ms)
     return cursor->retry_at_ms > now_ms && cursor->retry_at_ms - now_ms <= LONGEST_RETRY_AFTER_MS;
 }
 
+/* If this daemon was frozen during its message, another may have led and sent more. Putting the
+ * cursor back would send all that again. */
+static bool save_outcome(struct round *round, struct webhook_cursor *cursor, struct error *err)
+{
+    struct view *view = view_open(round->setup->store);
+    struct webhook_cursor stored =
+        webhook_cursor_read(view, cursor->webhook, round->now_ms, &round->arena);
+    bool ok = view_ok(view, err);
+    view_close(view);
+    if (ok && !hash_equal(stored.stored, cursor->stored)) {
+        catch_up(&stored, cursor);
+        *cursor = stored;
+        round->leads = false;
+    }
+    return ok && webhook_cursor_save(round->setup->store, cursor, err);
+}
+
 static bool send_due(struct round *round, struct webhook_cursor *cursor, struct error *err)
 {
     bool is_digest = cursor->slot_ms != TIME_UNKNOWN;
@@ -305,7 +343,7 @@ static bool send_due(struct round *round, struct webhook_cursor *cursor, struct 
     if (!keep_leading(round, err))
         return false;
     post_until_taken(round, cursor, &message, err);
-    if (webhook_cursor_save(round->setup->store, cursor, err))
+    if (save_outcome(round, cursor, err))
         return true;
     round->evaluator->unsaved = *cursor;
     round->evaluator->unsaved_for = hash_text(cursor->webhook->name);
@@ -327,14 +365,18 @@ static bool run_as_leader(struct round *round, struct error *err)
 static void send_store_failure(struct round *round, const char *reason)
 {
     struct evaluator *evaluator = round->evaluator;
-    if (!evaluator->failing_since_ms)
+    if (!evaluator->failing_since_ms) {
         evaluator->failing_since_ms = clock_monotonic_ms();
+        evaluator->failure_stamp_ms = round->now_ms;
+    }
     if (clock_monotonic_ms() - evaluator->failing_since_ms < round->config->grace_ms)
         return;
     struct episode episode = {.alert =
                                   alert_about_detection(&round->arena, NULL, reason, round->now_ms),
+                              .raised_ms = evaluator->failure_stamp_ms,
                               .over_ms = TIME_UNKNOWN,
                               .began_ms = round->now_ms};
+    episode.name = member_text(episode.alert, "id");
     for (size_t i = 0; i < round->config->webhooks.count && !round->setup->activity->stopping;
          i++) {
         const struct webhook *webhook = &round->config->webhooks.items[i];

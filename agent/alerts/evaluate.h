@@ -23,6 +23,7 @@ struct evaluator {
     struct webhook_cursor unsaved; /* the last that the store refused; its pointers are not valid */
     struct hash unsaved_for;       /* its webhook's name, which a reload may free */
     int64_t failing_since_ms; /* since when no round has worked, on the monotonic clock, or 0 */
+    int64_t failure_stamp_ms; /* the same by the wall clock */
     struct hash_map told_of_failure; /* a set of webhooks' names */
     struct hash logged[2]; /* the failures of detection, in rounds without and with records */
 

@@ -1,10 +1,12 @@
 #include "agent/alerts/message.h"
 
 #include "agent/alerts/grouping.h"
+#include "agent/analysis/keys.h"
 #include "proto/base/text.h"
 #include "proto/record_json.h"
 
 #include <curl/curl.h>
+#include <inttypes.h>
 
 enum {
     MAX_JSON_ALERTS = 200,  /* the rest follow in the next message */
@@ -213,6 +215,17 @@ void alert_message_write_text(const struct alert_message *message, struct buffer
     arena_free(&arena);
 }
 
+/* The stamp is stored before any message, and is new whenever there is more to tell. The name stays
+ * when an incident's id changes. */
+static const char *delivery_id(struct arena *arena, const struct episode *episode)
+{
+    if (!episode->name)
+        return NULL;
+    struct hash key =
+        hash_join(hash_text(episode->name), hash_of_ids((uint64_t)episode->raised_ms, 0));
+    return arena_printf(arena, "%016" PRIx64, key.low);
+}
+
 static void emit_episodes(struct emitter *e, const char *key, const struct episode *const *episodes,
                           size_t count, const char *dashboard_url)
 {
@@ -223,6 +236,7 @@ static void emit_episodes(struct emitter *e, const char *key, const struct episo
         value_each (member, episodes[i]->alert)
             emit_value(e, member->key, member);
         emit_text_if(e, "evidence_url", evidence_url(&arena, dashboard_url, episodes[i]->alert));
+        emit_text_if(e, "delivery_id", delivery_id(&arena, episodes[i]));
         emit_time(e, "raised", episodes[i]->began_ms);
         emit_time(e, "over", episodes[i]->over_ms);
         emit_end(e);
