@@ -703,6 +703,66 @@ paths:
               schema: {type: object, required: [branches, other_branches], properties: {branches: {$ref: "#/components/schemas/Texts"}, other_branches: {type: integer}}}
         default: {$ref: "#/components/responses/Error"}
 
+  /api/v1/overview/performance:
+    get:
+      operationId: overviewPerformance
+      summary: Each suite's summary for the 30 days up to the newest result, on the branches that raise alerts
+      parameters:
+        - {name: to, in: query, schema: {type: string}, description: The end of the range.}
+      responses:
+        "200":
+          description: The series of a summary by suite and day. A small fleet's first two days get shorter buckets.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [granularity, series]
+                properties:
+                  granularity: {type: string}
+                  series: {type: array, items: {$ref: "#/components/schemas/SummarySeries"}}
+        default: {$ref: "#/components/responses/Error"}
+
+  /api/v1/overview/changes:
+    get:
+      operationId: overviewChanges
+      summary: The largest changes at each suite's latest commit, on the branches that raise alerts
+      parameters:
+        - {name: to, in: query, schema: {type: string}, description: Results from then on are left out.}
+      responses:
+        "200":
+          description: The top of a comparison with the default sides. A wide fleet is compared cohort by cohort.
+          content:
+            application/json:
+              schema:
+                type: object
+                additionalProperties: false
+                required: [base_commits, new_commits, unmatched_hardware, compared, too_noisy, rows]
+                properties:
+                  base_commits: {$ref: "#/components/schemas/Texts"}
+                  new_commits: {$ref: "#/components/schemas/Texts"}
+                  unmatched_hardware: {$ref: "#/components/schemas/UnmatchedHardware"}
+                  compared: {type: integer, description: "Values that are untainted on both sides."}
+                  too_noisy: {type: integer, description: "Values past the threshold but within their noise."}
+                  rows:
+                    description: The five largest regressions, and then the five largest other changes. A benchmark has one row for each verdict, where it moved most.
+                    type: array
+                    items:
+                      type: object
+                      additionalProperties: false
+                      required: [labels, metric, unit, direction, base, new, change_pct, verdict, new_run]
+                      properties:
+                        labels: {$ref: "#/components/schemas/Labels"}
+                        metric: {type: string}
+                        unit: {type: [string, "null"]}
+                        direction: {$ref: "#/components/schemas/Direction"}
+                        base: {type: number}
+                        new: {type: number}
+                        change_pct: {type: [number, "null"]}
+                        verdict: {enum: [regressed, improved, changed]}
+                        new_run: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+
   /api/v1/acknowledgements/{id}:
     post:
       operationId: acknowledge

@@ -3,6 +3,18 @@
 #include "proto/base/number.h"
 #include "proto/base/text.h"
 
+struct condition condition_copy(struct arena *arena, const struct condition *condition)
+{
+    if (!condition)
+        return (struct condition){0};
+    struct condition copy = {arena_text(arena, condition->key)};
+    for (size_t i = 0; i < condition->any_of.count; i++)
+        *arena_push(arena, &copy.any_of) = arena_text(arena, condition->any_of.items[i]);
+    for (size_t i = 0; i < condition->none_of.count; i++)
+        *arena_push(arena, &copy.none_of) = arena_text(arena, condition->none_of.items[i]);
+    return copy;
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
     return !filter->metric && !filter->conditions.count && filter->from_ms <= 0 &&

@@ -32,6 +32,8 @@ bool filter_add_where(struct arena *, struct filter *, const char *where, struct
 bool filter_add(struct arena *, struct filter *, const char *key, const char *value, bool exclude);
 /* Shares the texts; the copy can be extended without changing the original. */
 struct filter filter_copy(struct arena *, const struct filter *);
+/* Copies the texts too. NULL gives a zeroed one, which accepts all. */
+struct condition condition_copy(struct arena *, const struct condition *);
 /* Whether every record matches. */
 bool filter_is_empty(const struct filter *);
 const struct condition *filter_condition(const struct filter *, const char *key);

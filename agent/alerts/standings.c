@@ -121,6 +121,12 @@ static void sort_suites(struct standings *found)
     array_sort(all, count, sizeof *all, compare_suites);
 }
 
+/* The runs of the day before say what is expected. */
+static int64_t first_run_ms(int64_t end_ms)
+{
+    return MAX(end_ms - 2 * DAY_MS, 0);
+}
+
 /* Scheduled runs raise alerts on any branch. */
 static void sort_branches(struct problem_search *detector, const struct found_lanes *runs,
                           struct standings *found)
@@ -134,6 +140,19 @@ static void sort_branches(struct problem_search *detector, const struct found_la
             labels_default(detector->arena, &found->unwatched, all[i].branch, "yes");
 }
 
+bool standings_read_branches(struct problem_search *detector, struct standings *found,
+                             struct error *err)
+{
+    struct found_lanes runs;
+    *found = (struct standings){0};
+    if (!detect_default_branches(detector, err) ||
+        !latest_runs_read(detector->view, detector->analysis, first_run_ms(detector->window.now_ms),
+                          FILTER_ALL.to_ms, detector->arena, &runs, err))
+        return false;
+    sort_branches(detector, &runs, found);
+    return true;
+}
+
 bool standings_read(struct problem_search *detector, int64_t to_ms, struct standings *found,
                     struct error *err)
 {
@@ -141,7 +160,7 @@ bool standings_read(struct problem_search *detector, int64_t to_ms, struct stand
                                 MIN(to_ms, detector->window.now_ms) - DAY_MS};
     struct found_lanes runs;
     *found = (struct standings){0};
-    if (!latest_runs_read(detector->view, detector->analysis, MAX(s.day_start_ms - DAY_MS, 0),
+    if (!latest_runs_read(detector->view, detector->analysis, first_run_ms(s.day_start_ms + DAY_MS),
                           to_ms, detector->arena, &runs, err))
         return false;
     sort_branches(detector, &runs, found);

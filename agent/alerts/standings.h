@@ -36,3 +36,5 @@ bool alert_is_after(const struct value *alert, int64_t time_ms);
 /* Of the day before `to_ms`, or before now if that is earlier. The search has found its failing and
  * overdue suites. The result points into its view and arena. */
 bool standings_read(struct problem_search *, int64_t to_ms, struct standings *, struct error *);
+/* Only the branches, which are the same on any day. It needs no search for alerts. */
+bool standings_read_branches(struct problem_search *, struct standings *, struct error *);

@@ -1,7 +1,7 @@
 /* What was measured of which commit, and which commit is the later. Pure. */
 #pragma once
 
-#include "proto/record.h"
+#include "proto/filter.h"
 
 /* Stands for a suite's default branch where users name one. */
 #define DEFAULT_BRANCH_WORD "default"
@@ -13,7 +13,7 @@ struct version {
     int64_t first_ms, last_ms;
     uint64_t records, failures, tainted;
     bool only_probes, has_report;
-    const char *host; /* NULL, or the only one whose reports need be read */
+    const struct condition *hosts; /* NULL, or the only ones whose reports need be read */
 
     /* What git's history adds. */
     int64_t order_ms; /* a time after that of its ancestors, or 0 */

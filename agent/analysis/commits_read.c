@@ -99,8 +99,8 @@ static bool count_rows(void *context, struct rows *rows, struct error *err)
     return true;
 }
 
-bool commits_read(struct view *view, const struct filter *filter, struct arena *arena,
-                  version_list *versions, struct error *err)
+bool commits_read(struct view *view, const struct filter *filter, const struct condition *reporters,
+                  struct arena *arena, version_list *versions, struct error *err)
 {
     struct selection selection = view_select(view, filter);
     struct commit_lister lister = {.arena = arena, .versions = versions};
@@ -114,6 +114,8 @@ bool commits_read(struct view *view, const struct filter *filter, struct arena *
     free(lister.contexts);
     selection_release(&selection);
     free(lister.counted.items);
+    for (size_t i = 0; i < versions->count; i++)
+        versions->items[i].hosts = reporters;
     if (ok)
         git_history_apply(view, arena, versions);
     return ok && view_ok(view, err);

@@ -43,8 +43,8 @@ struct git_history git_history_read(struct view *view, const struct version *ver
     filter_add(arena, &filter, "branch", version->branch ? version->branch : "", false);
     if (version->commit)
         filter_add(arena, &filter, "commit", version->commit, false);
-    if (version->host)
-        filter_add(arena, &filter, "host", version->host, false);
+    if (version->hosts)
+        *arena_push(arena, &filter.conditions) = *version->hosts;
     struct selection selection = view_select(view, &filter);
     struct report_place latest[MAX_TRIES] = {0};
     struct git_history history = {0};

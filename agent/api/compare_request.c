@@ -52,18 +52,23 @@ static void emit_side(struct emitter *e, struct arena *arena, const char *key,
     emit_end(e);
 }
 
+void compare_request_emit_unmatched(struct emitter *e, const unmatched_list *unmatched)
+{
+    emit_list(e, "unmatched_hardware");
+    for (size_t i = 0; i < unmatched->count; i++) {
+        emit_map(e, NULL);
+        emit_text(e, "suite", unmatched->items[i].suite);
+        emit_text(e, "hardware", unmatched->items[i].hardware);
+        emit_end(e);
+    }
+    emit_end(e);
+}
+
 void compare_request_emit_sides(struct emitter *e, struct arena *arena,
                                 const struct comparison_query *query)
 {
     emit_side(e, arena, "base", &query->sides[SIDE_BASE], &query->records[SIDE_BASE]);
     emit_side(e, arena, "new", &query->sides[SIDE_NEW], &query->records[SIDE_NEW]);
     emit_texts(e, "ignored", query->ignored.items, query->ignored.count);
-    emit_list(e, "unmatched_hardware");
-    for (size_t i = 0; i < query->unmatched.count; i++) {
-        emit_map(e, NULL);
-        emit_text(e, "suite", query->unmatched.items[i].suite);
-        emit_text(e, "hardware", query->unmatched.items[i].hardware);
-        emit_end(e);
-    }
-    emit_end(e);
+    compare_request_emit_unmatched(e, &query->unmatched);
 }

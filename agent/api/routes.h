@@ -38,6 +38,8 @@
     X(noise) \
     X(overview) \
     X(overview_branches) \
+    X(overview_changes) \
+    X(overview_performance) \
     X(prometheus) \
     X(records) \
     X(rename) \

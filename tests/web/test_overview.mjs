@@ -53,6 +53,15 @@ check('overview: what ran, failed and never arrived', async ({ page, open }) => 
   assert.deepEqual(await tallies(page), ['24', '2', '0', '3']);
 });
 
+check('overview: no card waits for the graph', async ({ page, open }) => {
+  await open('view=runs');
+  await page.route(/api\/v1\/overview\/performance/, () => {});
+  await page.getByRole('link', { name: 'Overview' }).click();
+  await card(page, 'Largest changes').locator('li').first().waitFor();
+  await page.getByText(/\d+ to look at/).waitFor();
+  await card(page, 'Performance by suite').getByRole('status', { name: 'Loading' }).waitFor();
+});
+
 check('overview: a count that is not known is not a number', async ({ page, open }) => {
   const unknown = ['–', '–', '–', '–'];
   const hold = async (route) => {

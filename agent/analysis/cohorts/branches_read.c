@@ -20,7 +20,10 @@ static void add_cohort(const struct cohort *cohort, int64_t since_ms, struct are
             continue;
         version->has_report = true;
         version->last_ms = host->newest.report_ms;
-        version->host = cohort->all_hosts ? NULL : arena_text(arena, host->name);
+        struct filter only = {0};
+        if (!cohort->all_hosts && host->name)
+            filter_add(arena, &only, "host", host->name, false);
+        version->hosts = filter_condition(&only, "host");
     }
 }
 

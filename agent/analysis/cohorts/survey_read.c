@@ -97,7 +97,7 @@ struct selection cohort_select(const struct cohort *cohort, struct view *view,
     return selection;
 }
 
-static bool is_wide(const struct store_survey *survey)
+bool survey_is_wide(const struct store_survey *survey)
 {
     for (size_t i = 0; i < survey->cohorts.count; i++)
         if (!survey->cohorts.items[i].all_hosts)
@@ -110,7 +110,7 @@ bool survey_select(struct store_survey *survey, const struct filter *filter,
                    bool (*visit)(void *, const struct selection *, struct error *), void *context,
                    struct error *err)
 {
-    if (!is_wide(survey)) {
+    if (!survey_is_wide(survey)) {
         struct selection selection = view_select(survey->relay.view, filter);
         return visit(context, &selection, err) && view_ok(selection.view, err);
     }

@@ -22,6 +22,8 @@ void survey_divide(struct store_survey *, const struct host_index *, bool all_br
 bool survey_begin(struct store_survey *, struct view *, const struct filter *,
                   const struct analysis_config *, bool all_branches, struct error *);
 void survey_end(struct store_survey *);
+/* Whether the hosts of some suite are in several cohorts. */
+bool survey_is_wide(const struct store_survey *);
 
 /* Visits the filter's cases: at once, unless that could be all of a wide fleet's, and then by
  * cohort. `skips` may be NULL, and is asked about each cohort in that case. */

@@ -13,6 +13,7 @@ struct resolver {
     const struct filter *filter;
     struct arena *arena;
     struct error *err;
+    const struct condition *reporters;
     bool has_all;
     version_list all; /* under the question's filter, probes too */
 };
@@ -20,7 +21,7 @@ struct resolver {
 static bool gather_versions(struct resolver *r, struct filter filter, version_list *versions)
 {
     filter.without_probes = false;
-    return commits_read(r->view, &filter, r->arena, versions, r->err);
+    return commits_read(r->view, &filter, r->reporters, r->arena, versions, r->err);
 }
 
 static bool gather_all(struct resolver *r)
@@ -373,7 +374,7 @@ static void exclude_dropped(struct resolver *r, struct side *base)
 bool sides_resolve(struct view *view, const struct filter *filter, struct arena *arena,
                    struct side sides[SIDE_COUNT], struct error *err)
 {
-    struct resolver r = {view, filter, arena, err};
+    struct resolver r = {view, filter, arena, err, sides[SIDE_NEW].reporters};
     struct side *base = &sides[SIDE_BASE], *next = &sides[SIDE_NEW];
     if (base->text && !find_side(&r, base, SIDE_BASE))
         return error_prefix(err, "base");

@@ -5,7 +5,8 @@
 #include "agent/analysis/compare/side_spec.h"
 
 struct side {
-    const char *text; /* as it was asked for; NULL for the default */
+    const char *text;                  /* as it was asked for; NULL for the default */
+    const struct condition *reporters; /* of the new side, for commits_read(); may be NULL */
     struct side_spec spec;
     struct filter filter; /* the question's and the spec's, but for the commit */
     version_list

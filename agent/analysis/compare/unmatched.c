@@ -63,7 +63,7 @@ static bool must_stay(struct unmatched_rules rules, const struct hash_map *commo
             text_find(pair.hardware, required->any_of.items, required->any_of.count) >= 0);
 }
 
-static int compare_pairs(const void *a, const void *b)
+int unmatched_compare(const void *a, const void *b)
 {
     const struct unmatched_hardware *x = a, *y = b;
     int order = strcmp(x->suite ? x->suite : "", y->suite ? y->suite : "");
@@ -102,6 +102,6 @@ unmatched_list unmatched_take_out(struct arena *arena, observation_list sides[SI
     hash_map_free(&ran);
     hash_map_free(&common);
     hash_map_free(&listed);
-    array_sort(list.items, list.count, sizeof *list.items, compare_pairs);
+    array_sort(list.items, list.count, sizeof *list.items, unmatched_compare);
     return list;
 }

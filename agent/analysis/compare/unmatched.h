@@ -22,3 +22,5 @@ struct unmatched_rules {
  * only on other hardware. Returns those pairs, sorted. */
 unmatched_list unmatched_take_out(struct arena *, observation_list sides[SIDE_COUNT],
                                   struct unmatched_rules);
+/* Of two struct unmatched_hardware, by suite and hardware. */
+int unmatched_compare(const void *, const void *);

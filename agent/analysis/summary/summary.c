@@ -140,13 +140,17 @@ static void add_figure(struct mean *means, const struct score *score, enum figur
     mean_add(&means[figure], figure == FIGURE_SPEEDUP ? log(value) : value);
 }
 
+void mean_merge(struct mean *mean, const struct mean *part)
+{
+    exact_sum_add(&mean->sum, part->sum.high);
+    exact_sum_add(&mean->sum, part->sum.low);
+    mean->count += part->count;
+}
+
 static void merge_means(struct mean *means, const struct mean *parts)
 {
-    for (enum figure figure = 0; figure < FIGURE_MEANS; figure++) {
-        exact_sum_add(&means[figure].sum, parts[figure].sum.high);
-        exact_sum_add(&means[figure].sum, parts[figure].sum.low);
-        means[figure].count += parts[figure].count;
-    }
+    for (enum figure figure = 0; figure < FIGURE_MEANS; figure++)
+        mean_merge(&means[figure], &parts[figure]);
 }
 
 static double mean_figure(const struct mean *means, enum figure figure)
@@ -170,6 +174,19 @@ void scoreboard_add(struct scoreboard *board, const struct score *score)
     for (enum figure figure = 0; figure < FIGURE_MEANS; figure++)
         if (has_figure(score, figure))
             add_figure(board->lacking[lacks].means, score, figure);
+}
+
+void scoreboard_merge(struct scoreboard *board, const struct scoreboard *part)
+{
+    board->cases += part->cases;
+    board->tainted += part->tainted;
+    board->has_speedups |= part->has_speedups;
+    board->has_accuracy |= part->has_accuracy;
+    board->is_of_compiler |= part->is_of_compiler;
+    for (size_t lacks = 0; lacks < COUNT_OF(board->lacking); lacks++) {
+        board->lacking[lacks].cases += part->lacking[lacks].cases;
+        merge_means(board->lacking[lacks].means, part->lacking[lacks].means);
+    }
 }
 
 void scoreboard_add_record(struct scoreboard *board, const struct score_plan *plan,

@@ -50,6 +50,7 @@ struct scoreboard {
 };
 
 void scoreboard_add(struct scoreboard *, const struct score *);
+void scoreboard_merge(struct scoreboard *, const struct scoreboard *part);
 /* For a case whose only record is ok. `values` may be NULL if the plan has no figures. */
 void scoreboard_add_record(struct scoreboard *, const struct score_plan *, const double *values,
                            bool tainted);
@@ -89,6 +90,7 @@ const char *figure_text(struct arena *, enum figure, const struct figures[SIDE_C
 /* "improved", "regressed", "below_floor", "unchanged", "inconclusive" or NULL. */
 const char *figure_verdict(enum figure, const struct figures[SIDE_COUNT], double threshold_pct);
 
+void mean_merge(struct mean *, const struct mean *part);
 /* The geometric mean of ratios, as a change. Adds nothing unless both values are above 0. */
 void ratio_add(struct mean *logarithms, double from, double to);
 /* The same, turned so that above 0 is better. Adds nothing without a direction. */

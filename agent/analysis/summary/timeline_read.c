@@ -11,6 +11,7 @@
 struct last_value {
     const struct stored_metric *metric;
     double value;
+    int64_t start_ms;
     enum direction direction;
 };
 
@@ -26,6 +27,7 @@ struct walker {
 
     /* Of the set of labels under way. */
     size_t series, next_bucket;
+    int64_t previous_ms; /* the bucket that it entered last if buckets are split by that, or 0 */
     ARRAY(struct last_value) last_values;
     struct ratios ratios;
 };
@@ -57,22 +59,16 @@ static struct last_value *find_last_value(struct walker *w, const struct stored_
     return last;
 }
 
-/* Takes the values of the case's metric at `position` in the last `count` buckets. */
-static void add_values(struct walker *w, const struct stored_metric *metric, size_t position,
-                       const double *values, size_t count)
+static size_t find_bucket(struct walker *w, struct timeline_series *series, int64_t start_ms,
+                          int64_t previous_ms)
 {
-    struct last_value *last = find_last_value(w, metric, position);
-    ratios_add(&w->ratios, last->direction, last->value, values, count);
-    last->value = values[count - 1];
-}
-
-static size_t find_bucket(struct walker *w, struct timeline_series *series, int64_t start_ms)
-{
-    size_t position = hash_map_intern(
-        &w->bucket_positions, hash_of_ids(w->series, (uint64_t)start_ms), series->buckets.count);
+    const int64_t key[] = {(int64_t)w->series, start_ms, previous_ms};
+    size_t position =
+        hash_map_intern(&w->bucket_positions, hash_bytes(key, sizeof key), series->buckets.count);
     if (position == series->buckets.count) {
         struct timeline_bucket *fresh = arena_new(w->arena, 1, sizeof *fresh);
         fresh->start_ms = start_ms;
+        fresh->previous_ms = previous_ms;
         *arena_push(w->arena, &series->buckets) = fresh;
         w->bucket_count++;
     }
@@ -84,11 +80,39 @@ static inline struct scoreboard *enter_bucket(struct walker *w, int64_t start_ms
 {
     struct timeline_series *series = &w->timeline->series.items[w->series];
     size_t position = w->next_bucket;
-    if (position >= series->buckets.count || series->buckets.items[position]->start_ms != start_ms)
-        position = find_bucket(w, series, start_ms);
+    if (position >= series->buckets.count ||
+        series->buckets.items[position]->start_ms != start_ms ||
+        series->buckets.items[position]->previous_ms != w->previous_ms)
+        position = find_bucket(w, series, start_ms, w->previous_ms);
     w->next_bucket = position + 1;
+    w->previous_ms = w->query->by_previous_bucket ? start_ms : 0;
     ratios_open(&w->ratios, &series->buckets.items[position]->gain);
     return &series->buckets.items[position]->board;
+}
+
+/* The last buckets that a case has entered. */
+struct entered_buckets {
+    size_t count;
+    int64_t start_ms, previous_ms; /* of the first */
+};
+
+/* Takes the values of the case's metric at `position` in these buckets. */
+static void add_values(struct walker *w, const struct stored_metric *metric, size_t position,
+                       const double *values, struct entered_buckets entered)
+{
+    struct last_value *last = find_last_value(w, metric, position);
+    if (last->start_ms != entered.previous_ms && last->value > 0 && last->direction) {
+        /* The case's previous bucket had no value of this metric. */
+        struct timeline_series *series = &w->timeline->series.items[w->series];
+        size_t at = find_bucket(w, series, entered.start_ms, last->start_ms);
+        bool higher = last->direction == DIRECTION_HIGHER;
+        ratio_add(&series->buckets.items[at]->gain, higher ? last->value : values[0],
+                  higher ? values[0] : last->value);
+        last->value = 0;
+    }
+    ratios_add(&w->ratios, last->direction, last->value, values, entered.count);
+    last->value = values[entered.count - 1];
+    last->start_ms = w->previous_ms;
 }
 
 static const double *values_of(struct arena *arena, struct latest_row latest)
@@ -152,10 +176,11 @@ static size_t add_bucket(struct walker *w, const struct latest_row *latest_rows,
         *array_push(&unexplained) = result.passed;
     observations_load_details(w->view, &w->scratch, &unexplained);
     struct score score = score_of_case_result(&result);
-    scoreboard_add(enter_bucket(w, latest_rows->pick->start_ms), &score);
+    struct entered_buckets entered = {1, latest_rows->pick->start_ms, w->previous_ms};
+    scoreboard_add(enter_bucket(w, entered.start_ms), &score);
     for (size_t i = 0; !result.failure && i < result.count; i++)
         if (!result.estimates[i].tainted)
-            add_values(w, result.estimates[i].metric, i, &result.estimates[i].value, 1);
+            add_values(w, result.estimates[i].metric, i, &result.estimates[i].value, entered);
     return count;
 }
 
@@ -181,6 +206,7 @@ static size_t add_plain_buckets(struct walker *w, const struct latest_row *lates
         w->plan = score_plan_of(w->planned = stored);
     size_t count = w->plan.has_accuracy ? 0 : count_plain(latest_rows, available);
     bool tainted = latest_rows->pick->flags & ROW_TAINTED;
+    struct entered_buckets entered = {count, latest_rows->pick->start_ms, w->previous_ms};
     for (size_t i = 0; i < count; i++) {
         if (w->bucket_count > TIMELINE_MAX_BUCKETS)
             return available;
@@ -191,7 +217,7 @@ static size_t add_plain_buckets(struct walker *w, const struct latest_row *lates
                               tainted);
     }
     for (size_t i = 0; count && !tainted && i < stored->metric_count; i++)
-        add_values(w, &stored->metrics[i], i, latest_row_value(*latest_rows, i), count);
+        add_values(w, &stored->metrics[i], i, latest_row_value(*latest_rows, i), entered);
     return count;
 }
 
@@ -208,6 +234,7 @@ static bool walk_latest_rows(void *context, const struct latest_row *latest_rows
         arena_push(w->arena, &w->timeline->series)->labels =
             grouping_labels(w->arena, &w->query->grouping, stored, &stored->labels);
     w->next_bucket = w->last_values.count = 0;
+    w->previous_ms = 0;
     ratios_reset(&w->ratios, count);
     for (size_t at = 0; at < count && w->bucket_count <= TIMELINE_MAX_BUCKETS;) {
         size_t plain = add_plain_buckets(w, latest_rows + at, count - at);
@@ -251,25 +278,37 @@ static int compare_series(const void *a, const void *b)
                           &((const struct timeline_series *)b)->labels);
 }
 
-bool timeline_read(struct view *view, const struct timeline_query *query, struct arena *arena,
-                   struct summary_timeline *timeline, struct error *err)
+void timeline_sort(struct summary_timeline *timeline)
 {
-    *timeline = (struct summary_timeline){query->granularity};
-    struct filter filter = query->filter;
-    filter.metric = NULL; /* failures have none */
-    struct selection selection = view_select(view, &filter);
-    struct walker w = {query, view, arena, .timeline = timeline};
-    bool ok = choose_granularity(&w, &selection, err) &&
-              latest_rows_read(&selection, timeline->granularity, walk_latest_rows, &w, err);
     for (size_t i = 0; i < timeline->series.count; i++)
         array_sort(timeline->series.items[i].buckets.items, timeline->series.items[i].buckets.count,
                    sizeof(struct timeline_bucket *), compare_buckets);
     array_sort(timeline->series.items, timeline->series.count, sizeof *timeline->series.items,
                compare_series);
+}
+
+bool timeline_read_selected(struct selection *selection, const struct timeline_query *query,
+                            struct arena *arena, struct summary_timeline *timeline,
+                            struct error *err)
+{
+    *timeline = (struct summary_timeline){query->granularity};
+    struct walker w = {query, selection->view, arena, .timeline = timeline};
+    bool ok = choose_granularity(&w, selection, err) &&
+              latest_rows_read(selection, timeline->granularity, walk_latest_rows, &w, err);
+    timeline_sort(timeline);
     hash_map_free(&w.series_positions);
     hash_map_free(&w.bucket_positions);
     arena_free(&w.scratch);
     free(w.last_values.items);
     ratios_free(&w.ratios);
     return ok;
+}
+
+bool timeline_read(struct view *view, const struct timeline_query *query, struct arena *arena,
+                   struct summary_timeline *timeline, struct error *err)
+{
+    struct filter filter = query->filter;
+    filter.metric = NULL; /* failures have none */
+    struct selection selection = view_select(view, &filter);
+    return timeline_read_selected(&selection, query, arena, timeline, err);
 }

@@ -144,14 +144,12 @@ const struct route route_overview = {
     .ask = give_overview,
 };
 
-/* Spares the search for alerts. Branches are the same on any day, and only today is kept. */
 static bool give_branches(struct call *call, struct view *view, struct emitter *e,
                           struct error *err)
 {
     struct problem_search detector = call_detector(call, view);
     struct standings standings;
-    if (!detect_default_branches(&detector, err) ||
-        !standings_read(&detector, FILTER_ALL.to_ms, &standings, err))
+    if (!standings_read_branches(&detector, &standings, err))
         return false;
     emit_branches(e, &standings);
     return true;

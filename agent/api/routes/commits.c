@@ -83,7 +83,7 @@ static bool ask(struct call *call, struct view *view, struct emitter *e, struct 
     if (!call_filter(call, false, &filter, err) || !page_read(call, &page, err))
         return false;
     filter_prefer_results(&filter);
-    if (!commits_read(view, &filter, &call->arena, &found, err))
+    if (!commits_read(view, &filter, NULL, &call->arena, &found, err))
         return false;
     version_list versions = versions_merged(&call->arena, &found, VERSION_BY_BRANCH);
     emit_branches(e, &call->arena, &versions);

@@ -1,6 +1,5 @@
 #include "agent/analysis/compare/pairs_walk_read.h"
 #include "agent/analysis/display.h"
-#include "agent/analysis/summary/timeline_read.h"
 #include "agent/api/compare_request.h"
 #include "agent/api/group_keys.h"
 #include "agent/api/kept_answers.h"
@@ -8,13 +7,10 @@
 #include "agent/api/parameters.h"
 #include "agent/api/routes.h"
 #include "agent/api/tabulate.h"
+#include "agent/api/timeline_answer.h"
 #include "proto/base/text.h"
 
 #include <math.h>
-
-static const enum figure listed_figures[] = {FIGURE_PASS_RATE,      FIGURE_SPEEDUP,
-                                             FIGURE_COMPILE_TIME,   FIGURE_COMPRESSION_RATIO,
-                                             FIGURE_EXECUTION_TIME, FIGURE_PEAK_MEMORY};
 
 static bool read_grouping(struct call *call, struct view *view, const struct filter *filter,
                           struct grouping *grouping, struct error *err)
@@ -102,53 +98,6 @@ static void emit_row(struct emitter *e, struct arena *arena, const struct summar
     emit_end(e);
 }
 
-static void emit_column(struct emitter *e, enum figure figure, const struct figures *figures,
-                        size_t count)
-{
-    size_t known = 0;
-    for (size_t i = 0; i < count; i++)
-        known += !isnan(figures[i].values[figure]);
-    if (known == 0)
-        return;
-    emit_list(e, figure_name(figure));
-    for (size_t i = 0; i < count; i++)
-        emit_number(e, NULL, figures[i].values[figure]);
-    emit_end(e);
-}
-
-static void emit_series(struct emitter *e, struct arena *arena,
-                        const struct timeline_series *series, const struct grouping *grouping)
-{
-    size_t count = series->buckets.count;
-    struct figures *figures = arena_new(arena, count, sizeof *figures);
-    emit_map(e, NULL);
-    labels_emit(e, "labels", &series->labels);
-    emit_text(e, "name", display_series(arena, &series->labels, grouping->keys, "all"));
-    emit_list(e, "t");
-    for (size_t i = 0; i < count; i++) {
-        figures[i] = scoreboard_figures(&series->buckets.items[i]->board);
-        emit_integer(e, NULL, series->buckets.items[i]->start_ms);
-    }
-    emit_end(e);
-    for (int passed = 0; passed < 2; passed++) {
-        emit_list(e, passed ? "passed" : "cases");
-        for (size_t i = 0; i < count; i++)
-            emit_integer(e, NULL, (int64_t)(passed ? figures[i].passed : figures[i].cases));
-        emit_end(e);
-    }
-    emit_list(e, "tainted");
-    for (size_t i = 0; i < count; i++)
-        emit_integer(e, NULL, (int64_t)figures[i].tainted);
-    emit_end(e);
-    for (size_t i = 0; i < COUNT_OF(listed_figures); i++)
-        emit_column(e, listed_figures[i], figures, count);
-    emit_list(e, "geomean_change_pct");
-    for (size_t i = 0; i < count; i++)
-        emit_number(e, NULL, ratio_change_pct(&series->buckets.items[i]->gain));
-    emit_end(e);
-    emit_end(e);
-}
-
 /* With both sides named, the graphs run from the one to the other. */
 static void narrow_to_sides(struct filter *filter, const struct comparison_query *query)
 {
@@ -175,11 +124,7 @@ static bool emit_timeline(struct call *call, struct view *view, struct emitter *
     struct summary_timeline timeline;
     if (!timeline_read(view, &timeline_query, &call->arena, &timeline, err))
         return false;
-    emit_text(e, "granularity", granularity_name(timeline.granularity));
-    emit_list(e, "series");
-    for (size_t i = 0; i < timeline.series.count; i++)
-        emit_series(e, &call->arena, &timeline.series.items[i], &timeline_query.grouping);
-    emit_end(e);
+    timeline_answer_emit(e, &call->arena, &timeline, &timeline_query.grouping);
     return true;
 }
 

@@ -114,7 +114,8 @@ def test_responses_fit_the_description(start_daemon, tmp_path, receiver, loaded)
         ask("rollups", metric="bandwidth", granularity="raw", stats="p50,stddev,attainment")
     for route in ["changes", "incidents", "stragglers", "health", "fabric", "overview"]:
         ask(route)
-    ask("overview/branches")
+    for part in ["branches", "changes", "performance"]:
+        ask(f"overview/{part}")
     for route in ["/", "/healthz", "status", "export", "records", "alerts", "webhooks", "digest"]:
         ask(route)
     ask("runs/none", status=404, described="runs/{id}")

@@ -129,6 +129,16 @@ export interface Comparison extends Paged, Sides {
   unmatched_hardware?: UnmatchedHardware[];
 }
 
+export interface LargeChange extends Measure {
+  labels: Labels;
+  metric: string;
+  base: number;
+  new: number;
+  change_pct: number | null;
+  verdict: Verdict;
+  new_run: string;
+}
+
 export type FigureName =
   'pass_rate' | 'speedup' | 'compile_time' | 'compression_ratio' | 'execution_time' | 'peak_memory';
 
@@ -423,6 +433,15 @@ export interface Routes {
   alerts: { alerts: Alert[] };
   overview: Overview;
   'overview/branches': Pick<Overview, 'branches' | 'other_branches'>;
+  'overview/performance': { granularity: Granularity; series: SummarySeries[] };
+  'overview/changes': {
+    base_commits: string[];
+    new_commits: string[];
+    unmatched_hardware: UnmatchedHardware[];
+    compared: number;
+    too_noisy: number;
+    rows: LargeChange[];
+  };
   mutes: { mutes: Mute[] };
   facets: Facets;
   metrics: { metrics: (Measure & { metric: string })[] };

@@ -1,19 +1,18 @@
 import { useMemo } from 'preact/hooks';
 import { type Answer, useApi } from '../api/client';
-import type { Comparison, ComparisonRow, Routes, Summary } from '../api/types';
+import type { LargeChange, Routes } from '../api/types';
 import { Chart, ResetZoom } from '../chart/chart';
 import { courseLine } from '../chart/lines';
 import { type Events, marksOf, useNotes } from '../chart/marks';
-import { type Params, query, runHref, update, usePinned, viewHref } from '../state/location';
-import { isOpening } from '../state/opening';
+import { query, runHref, update, usePinned, viewHref } from '../state/location';
+import { useOpened } from '../state/opening';
 import { chosenZoom } from '../state/range';
-import { DAY, formatBucket, formatTime, iso, isoDay, parseTime } from '../state/time';
+import { DAY, formatBucket, formatTime, iso, parseTime } from '../state/time';
 import { CaseName, Change } from '../ui/badges';
 import {
   describePlace,
   formatCount,
   formatValues,
-  groupBy,
   joined,
   NONE,
   plural,
@@ -137,17 +136,15 @@ function Trend({
   incidents,
   notes,
 }: Events & {
-  summary: Summary;
+  summary: Routes['overview/performance'];
   where: string[];
 }) {
   const zoom = chosenZoom(query.use());
-  const granularity = summary.granularity ?? 'day';
+  const { granularity } = summary;
   const lines = useMemo(() => {
     const scope = { where, groupBy: ['suite'], granularity };
-    return (summary.series ?? []).map((series, slot) =>
-      courseLine(series, 'performance', scope, slot),
-    );
-  }, [summary]);
+    return summary.series.map((series, slot) => courseLine(series, 'performance', scope, slot));
+  }, [summary, where.join()]);
   const figure = useMemo(() => {
     const marks = marksOf(
       { incidents: incidents?.filter(({ confirmed }) => confirmed), notes },
@@ -166,23 +163,21 @@ function Trend({
   );
 }
 
-/** Regressions first, but with room for the rest. A benchmark counts once, where it moved most. */
-function largest(rows: ComparisonRow[]): ComparisonRow[] {
-  const size = ({ change_pct: percent }: ComparisonRow) =>
-    Math.abs(Math.log1p((percent ?? 0) / 100)) || 0;
-  const bySize = rows.toSorted((a, b) => size(b) - size(a));
-  const firsts = [
-    ...groupBy(bySize, ({ labels, verdict }) =>
-      joined([labels.suite, labels.case, labels.name, verdict]),
-    ).values(),
-  ].map(([row]) => row!);
-  const worse = firsts.filter(({ verdict }) => verdict === 'regressed');
-  const others = firsts.filter(({ verdict }) => verdict !== 'regressed');
+/** Regressions first, but with room for the rest. */
+function largest(rows: LargeChange[]): LargeChange[] {
+  const worse = rows.filter(({ verdict }) => verdict === 'regressed');
+  const others = rows.filter(({ verdict }) => verdict !== 'regressed');
   return [...worse.slice(0, LARGEST - Math.min(others.length, 2)), ...others].slice(0, LARGEST);
 }
 
-function LargestChanges({ answer, end }: { answer: Answer<Comparison>; end?: string }) {
-  const [base, next] = [answer.data?.base.commits, answer.data?.new.commits];
+function LargestChanges({
+  answer,
+  end,
+}: {
+  answer: Answer<Routes['overview/changes']>;
+  end?: string;
+}) {
+  const [base, next] = [answer.data?.base_commits, answer.data?.new_commits];
   const pair =
     base?.length === 1 && next?.length === 1 ? { base: base[0]!, new: next[0]! } : undefined;
   return (
@@ -198,16 +193,13 @@ function LargestChanges({ answer, end }: { answer: Answer<Comparison>; end?: str
       }
     >
       <Loaded answer={answer} height={250}>
-        {({ rows, summary }) =>
+        {({ rows, compared, too_noisy: noisy }) =>
           rows.length ? (
             <ul class="list">
               {largest(rows).map((row) => (
                 <li>
                   <div>
-                    <CaseName
-                      labels={row.labels}
-                      href={row.new_run ? runHref(row.new_run) : undefined}
-                    />
+                    <CaseName labels={row.labels} href={runHref(row.new_run)} />
                     <small>
                       {joined([row.metric, row.labels.suite, describePlace(row.labels)])}
                     </small>
@@ -222,19 +214,19 @@ function LargestChanges({ answer, end }: { answer: Answer<Comparison>; end?: str
           ) : (
             <Empty
               title={
-                summary.too_noisy
+                noisy
                   ? 'Nothing moved clearly'
-                  : summary.compared
+                  : compared
                     ? 'Nothing moved'
                     : 'Nothing to compare yet'
               }
               icon="check"
             >
               <p>
-                {summary.too_noisy
-                  ? `Too noisy to tell: ${plural(summary.too_noisy, 'value')}. The rest are within the threshold.`
-                  : summary.compared
-                    ? `All ${plural(summary.compared, 'value')} are within the threshold.`
+                {noisy
+                  ? `Too noisy to tell: ${plural(noisy, 'value')}. The rest are within the threshold.`
+                  : compared
+                    ? `All ${plural(compared, 'value')} are within the threshold.`
                     : 'It takes two runs of a suite.'}
               </p>
             </Empty>
@@ -257,7 +249,7 @@ export function Overview({ newest, catalog }: ViewProps) {
     100_000,
   );
   const overview = useApi('overview', { to, limit });
-  // The rest of the page keeps to the branches that raise alerts, which are quicker to ask for alone.
+  // Incidents and notes keep to the branches that raise alerts, which are quicker to ask for alone.
   const hasBranches = catalog.facets.some(
     ({ key, values }) => key === 'branch' && values.length > 1,
   );
@@ -266,28 +258,11 @@ export function Overview({ newest, catalog }: ViewProps) {
   const where = others ? ['', ...branches].map((branch) => `branch=${branch}`) : [];
   const lacksBranches = hasBranches && !watched.data && !watched.error;
 
-  const trendEnd = Math.min(end, newest);
-  const isYoung = trendEnd - Date.parse(catalog.first_date ?? '') < 2 * DAY;
-  // From the start of a day, so that the aggregator can keep the answer.
-  const trendRange = { from: isoDay(Math.max(trendEnd - (TREND_DAYS - 1) * DAY, 0)), to };
-  const trend = useApi(
-    'summary',
-    {
-      ...(isYoung ? { to } : trendRange),
-      where,
-      group_by: 'suite',
-      granularity: isYoung ? 'auto' : 'day',
-    },
-    lacksBranches,
-  );
-  // These two cost the aggregator the most, so they let the chart go first.
-  const isEarly = isOpening.use() || trend.loading;
-  const later = (params: Params) => (isEarly ? undefined : { ...params, where, to });
-  const changes = useApi('compare', later({ verdict: 'regressed,improved,changed' }));
-  const incidents = useApi(
-    'incidents',
-    later({ status: 'open', order: 'priority', limit: MOST_INCIDENTS }),
-  );
+  const trend = useApi('overview/performance', { to });
+  // While the page opens, these two let the chart go first.
+  const changes = useApi('overview/changes', useOpened({ to }));
+  const open = useOpened({ status: 'open', order: 'priority', limit: MOST_INCIDENTS, where, to });
+  const incidents = useApi('incidents', lacksBranches ? undefined : open);
   const notes = useNotes({ where, to });
 
   const step = (days: number) => {
