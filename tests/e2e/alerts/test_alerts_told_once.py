@@ -12,7 +12,7 @@ from tests.support.watcher import failing, watcher_fixture  # noqa: F401
 
 
 @pytest.fixture
-def join(watcher, databases, start_daemon, tmp_path):
+def join(databases, watcher, start_daemon, tmp_path):
     """Starts one of several aggregators on a database, which the watcher then talks to."""
 
     def start(name, server=databases.server):
@@ -71,7 +71,7 @@ def test_a_daemon_that_is_stopped_waits_for_the_reply_and_repeats_nothing(watche
 
 
 @pytest.mark.once
-def test_the_aggregator_that_takes_over_from_a_killed_one_does_the_same(watcher, databases, join):
+def test_the_aggregator_that_takes_over_from_a_killed_one_does_the_same(databases, watcher, join):
     first = join("first")
     post_without_a_reply(watcher)
     first.kill()
@@ -81,7 +81,7 @@ def test_the_aggregator_that_takes_over_from_a_killed_one_does_the_same(watcher,
 
 
 @pytest.mark.once
-def test_one_that_wakes_after_another_took_over_causes_no_more_repeats(watcher, databases, join):
+def test_one_that_wakes_after_another_took_over_causes_no_more_repeats(databases, watcher, join):
     first = join("first")
     post_without_a_reply(watcher)
     first.process.send_signal(signal.SIGSTOP)
@@ -98,7 +98,7 @@ def test_one_that_wakes_after_another_took_over_causes_no_more_repeats(watcher, 
 
 
 @pytest.mark.once
-def test_the_lease_is_renewed_during_a_long_search(watcher, databases, join):
+def test_the_lease_is_renewed_during_a_long_search(databases, watcher, join):
     """Or two aggregators of a wide fleet would take it from each other, and neither would send."""
 
     def last_grant():

@@ -158,6 +158,7 @@ def test_every_webhook_hears_of_the_range_then_the_commit_then_its_revert(watche
     [incident] = incidents(server)
     assert (incident["status"], incident["proof"]["revert"]["commit"]) == ("undone", "fix1")
     assert len(watcher.settled()) == 3 and watcher.listed("incident") == []
+    assert len({alert["delivery_id"] for alert in watcher.sent()}) == 3
 
 
 @pytest.mark.both_stores
