@@ -1,5 +1,5 @@
 /* The fleet: what each host's records show, and what its agent last said of itself. */
-#include "agent/analysis/cohorts/host_counts_read.h"
+#include "agent/analysis/cohorts/telemetry_counts_read.h"
 #include "agent/analysis/proof.h"
 #include "agent/api/kept_answers.h"
 #include "agent/api/parameters.h"
@@ -88,6 +88,19 @@ static void count_cases(struct fleet *fleet, const struct selection *selection)
     arena_free(&scratch);
 }
 
+static void count_groups(struct fleet *fleet, group_list groups)
+{
+    for (size_t i = 0; i < groups.count; i++) {
+        const struct case_group *group = &groups.items[i];
+        count_case(fleet, &group->labels, group->all, &group->environment);
+    }
+}
+
+static bool is_kept(const struct call *call, const struct filter *filter)
+{
+    return !filter->without_probes && host_counts_covers(&call->api->analysis, filter);
+}
+
 static bool count_results(struct fleet *fleet, struct call *call, struct view *view,
                           struct error *err)
 {
@@ -95,7 +108,7 @@ static bool count_results(struct fleet *fleet, struct call *call, struct view *v
     if (!call_filter(call, true, &filter, err))
         return false;
     filter.without_telemetry = true;
-    if (filter.without_probes || !host_counts_covers(&call->api->analysis, &filter)) {
+    if (!is_kept(call, &filter)) {
         struct selection selection = view_select(view, &filter);
         count_cases(fleet, &selection);
         return true;
@@ -103,10 +116,7 @@ static bool count_results(struct fleet *fleet, struct call *call, struct view *v
     group_list groups;
     if (!host_counts_read(view, &call->api->analysis, &call->arena, &groups, err))
         return false;
-    for (size_t i = 0; i < groups.count; i++) {
-        const struct case_group *group = &groups.items[i];
-        count_case(fleet, &group->labels, group->all, &group->environment);
-    }
+    count_groups(fleet, groups);
     return true;
 }
 
@@ -166,8 +176,16 @@ static bool add_results(struct fleet *fleet, struct call *call, struct view *vie
     return results != NULL;
 }
 
-static void add_telemetry(struct fleet *fleet, struct view *view, const struct filter *asked)
+static bool add_telemetry(struct fleet *fleet, struct call *call, struct view *view,
+                          const struct filter *asked, struct error *err)
 {
+    if (is_kept(call, asked)) {
+        group_list groups;
+        if (!telemetry_counts_read(view, &call->api->analysis, &call->arena, &groups, err))
+            return false;
+        count_groups(fleet, groups);
+        return true;
+    }
     struct filter filter = filter_copy(fleet->arena, asked);
     if (!filter_condition(&filter, "suite"))
         filter_add(fleet->arena, &filter, "suite", TELEMETRY_SUITE, false);
@@ -179,6 +197,7 @@ static void add_telemetry(struct fleet *fleet, struct view *view, const struct f
     selection.cases.count = kept;
     if (kept)
         count_cases(fleet, &selection);
+    return true;
 }
 
 /* A host with no matching records is listed unless the filter asks about more than its name. */
@@ -233,8 +252,8 @@ static bool list_hosts(struct call *call, struct view *view, struct emitter *e, 
     if (!call_filter(call, true, &filter, err))
         return false;
     struct fleet fleet = {.arena = &call->arena};
-    bool ok = add_results(&fleet, call, view, err);
-    add_telemetry(&fleet, view, &filter);
+    bool ok =
+        add_results(&fleet, call, view, err) && add_telemetry(&fleet, call, view, &filter, err);
     add_heartbeats(&fleet, &filter, heartbeats_read(view, &call->arena));
     array_sort(fleet.hosts.items, fleet.hosts.count, sizeof(struct host), compare_hosts);
     emit_list(e, "hosts");

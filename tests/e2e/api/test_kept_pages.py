@@ -67,6 +67,28 @@ def test_they_follow_runs_probes_curation_and_deletions(aggregator):
     assert all(one != other for one, other in zip(seen, seen[1:]))
 
 
+def test_hosts_count_telemetry_as_it_comes_and_goes(aggregator):
+    def readings(host, *ages):
+        fields = dict(host=host, suite="telemetry", name=None)
+        return [result(1, {"power_w": 70}, date=ago(hours=age), **fields) for age in ages]
+
+    def counted():
+        return {host["host"]: host["records"] for host in answers(aggregator)[0]["hosts"]}
+
+    early = readings("a", 3, 2)
+    aggregator.load(early + readings("b", 2))
+    assert counted() == {"a": 2, "b": 1}
+    aggregator.load(early + readings("a", 1, 5) + readings("c", 1) + [run("b", 1, "r")])
+    assert counted() == {"a": 4, "b": 2, "c": 1}
+    assert aggregator.request("deletions", b"", host="a").status == 200
+    aggregator.load(readings("c", 6, 7, 8, 9))
+    assert counted() == {"b": 2, "c": 5}
+    assert aggregator.request("renames", b"", where="host=c", set="host=b").status in (200, 201)
+    assert counted() == {"b": 7}
+    aggregator.load(readings("c", 10))
+    assert counted() == {"b": 8}
+
+
 def test_a_run_leaves_the_overview_as_time_passes(aggregator):
     """One that is expected again is absent for a day, and then it is forgotten."""
     aggregator.load([run("new", 1, "new", "imported")])

@@ -155,6 +155,7 @@ def test_old_telemetry_lives_on_as_exact_summaries(start_daemon, tmp_path):
     ]
     cursor = server.request("export").headers["Benchd-Cursor"]
     server.load([*records, point("2020-01-01", 5, suite="gemm")])
+    assert server.get("hosts")["hosts"][0]["records"] >= 181  # from here on, the count is kept
 
     def rollup(granularity):
         stats = "count,sum,min,max,last,p50"
@@ -162,6 +163,7 @@ def test_old_telemetry_lives_on_as_exact_summaries(start_daemon, tmp_path):
         return server.get("rollups", metric="x", **question)["series"][0]
 
     wait_for(lambda: rollup("minute")["count"] == [180] + [60] * 6, "retention")
+    assert server.get("hosts")["hosts"][0]["records"] == 181
     hourly = rollup("hour")
     for stat, expect in [("sum", math.fsum), ("min", min), ("max", max), ("last", lambda v: v[-1])]:
         assert hourly[stat] == [expect(day_values) for day_values in readings.values()]
