@@ -185,8 +185,8 @@ static void apply_config(struct daemon *daemon)
     else if (daemon->role == ROLE_AGGREGATOR || config->alerts->webhooks.count)
         daemon->alerter = alerter_start(&daemon->loop, &setup);
     if (!daemon->updater && (daemon->server || daemon->alerter))
-        daemon->updater = findings_updater_start(&daemon->loop, daemon->api.store, daemon->findings,
-                                                 &daemon->activity);
+        daemon->updater =
+            findings_updater_start(&daemon->loop, &daemon->api, daemon->role == ROLE_AGGREGATOR);
 }
 
 static void take_up(struct daemon *daemon, struct reload *reload)

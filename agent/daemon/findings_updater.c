@@ -1,10 +1,10 @@
 #include "agent/daemon/findings_updater.h"
 
+#include "agent/daemon/warm_up.h"
 #include "agent/runtime/workers.h"
 #include "proto/base/system.h"
 #include "storage/curation.h"
 #include "storage/interruption.h"
-#include "storage/journal.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -21,11 +21,12 @@ struct findings_updater {
     struct store *store;
     struct kept_findings *kept;
     const struct activity *activity;
-    bool working;
+    struct api api; /* for the warm-up, which holds its settings */
+    bool working, is_starting;
     atomic_bool stopping;
 
     /* The worker's. */
-    uint64_t last_batch;
+    struct hash last_results;
     int64_t rest_until_ms;
     bool has_failed;
 };
@@ -49,30 +50,52 @@ static bool may_go_on(struct interruption *interruption, struct error *err)
 }
 
 /* A failure is left for the next question to meet and report. */
+static void follow(struct findings_updater *updater)
+{
+    struct view *view = view_open_curated(updater->store);
+    struct hash results = view_results_mark(view);
+    int64_t started_ms = clock_monotonic_ms();
+    bool has_paused = hash_equal(results, updater->last_results) && !updater->has_failed;
+    if (view_ok(view, &(struct error){0}) && (has_paused || started_ms >= updater->rest_until_ms)) {
+        bool is_history;
+        updater->has_failed =
+            !kept_findings_update(updater->kept, view, &is_history, &(struct error){0});
+        if (is_history || updater->has_failed)
+            updater->rest_until_ms = started_ms + REST_FACTOR * (clock_monotonic_ms() - started_ms);
+    }
+    updater->last_results = results;
+    view_close(view);
+}
+
+/* A question reads the host index to its end, so that is read first, where a stop can end it. */
+static void start(struct findings_updater *updater)
+{
+    struct view *view = view_open(updater->store);
+    bool is_due = warm_up_is_due(view);
+    view_close(view);
+    if (is_due)
+        follow(updater);
+    if (is_due && !updater->stopping)
+        warm_up(&updater->api);
+}
+
 static void work(void *context)
 {
     struct findings_updater *updater = context;
     interruption_set(&updater->interruption);
-    struct view *view = view_open_curated(updater->store);
-    uint64_t last_batch = journal_end(view).batch_number;
-    int64_t started_ms = clock_monotonic_ms();
-    bool has_paused = last_batch == updater->last_batch && !updater->has_failed;
-    if (view_ok(view, &(struct error){0}) && (has_paused || started_ms >= updater->rest_until_ms)) {
-        bool is_history;
-        updater->has_failed =
-            !kept_findings_update(updater->kept, view, has_paused, &is_history, &(struct error){0});
-        if (is_history || updater->has_failed)
-            updater->rest_until_ms = started_ms + REST_FACTOR * (clock_monotonic_ms() - started_ms);
-    }
-    updater->last_batch = last_batch;
-    view_close(view);
+    if (updater->is_starting)
+        start(updater);
+    else
+        follow(updater);
     interruption_set(NULL);
 }
 
 static void after_work(void *context)
 {
     struct findings_updater *updater = context;
-    updater->working = false;
+    updater->working = updater->is_starting = false;
+    settings_release(updater->api.settings);
+    updater->api.settings = NULL;
     if (updater->stopping)
         close_handles(updater);
 }
@@ -86,16 +109,21 @@ static void on_timer(uv_timer_t *timer)
     workers_submit(updater->worker, work, after_work, updater);
 }
 
-struct findings_updater *findings_updater_start(uv_loop_t *loop, struct store *store,
-                                                struct kept_findings *kept,
-                                                const struct activity *activity)
+struct findings_updater *findings_updater_start(uv_loop_t *loop, const struct api *api,
+                                                bool warms_up)
 {
     struct findings_updater *updater = memory_new(1, sizeof *updater);
     *updater = (struct findings_updater){{may_go_on},
                                          .worker = workers_new(loop, 1),
-                                         .store = store,
-                                         .kept = kept,
-                                         .activity = activity};
+                                         .store = api->store,
+                                         .kept = api->analysis.kept,
+                                         .activity = api->activity};
+    if (warms_up) {
+        updater->api = *api;
+        settings_hold(api->settings);
+        updater->working = updater->is_starting = true;
+        workers_submit(updater->worker, work, after_work, updater);
+    }
     uv_timer_init(loop, &updater->timer);
     updater->timer.data = updater;
     uv_timer_start(&updater->timer, on_timer, PERIOD_MS, PERIOD_MS);

@@ -97,7 +97,7 @@ START_TEST(the_background_search_knows_the_names_of_dimensions)
 
     add_entry("exclusion", CURATION_EXCLUDE, "second");
     struct view *view = view_open_curated(store);
-    assert_ok(kept_findings_update(config.kept, view, true, &(bool){0}, &err));
+    assert_ok(kept_findings_update(config.kept, view, &(bool){0}, &err));
     view_close(view);
     struct sighting seen = ask(&config);
     ck_assert_uint_eq(seen.records, 1);

@@ -31,6 +31,7 @@ struct kept_findings {
     atomic_bool in_use;
     pthread_mutex_t host_index_lock; /* taken after a slot's */
     struct store_host_index host_index;
+    uint32_t updated_stamp; /* that it had at the last kept_findings_update() */
 };
 
 struct kept_findings *kept_findings_new(void)
@@ -137,17 +138,22 @@ static bool update_slot(struct kept_findings *kept, struct kept_slot *slot, stru
     return ok;
 }
 
-bool kept_findings_update(struct kept_findings *kept, struct view *view, bool has_paused,
-                          bool *is_history, struct error *err)
+bool kept_findings_update(struct kept_findings *kept, struct view *view, bool *is_history,
+                          struct error *err)
 {
     struct view_relay relay = {view, view};
+    struct store_host_index *all = &kept->host_index;
     pthread_mutex_lock(&kept->host_index_lock);
-    uint32_t stamp = kept->host_index.host_index.stamp;
-    bool ok = store_host_index_update(&kept->host_index, &relay, NULL, err);
-    *is_history = host_index_days_since(&kept->host_index.host_index, stamp) > FRESH_DAYS;
+    uint32_t stamp = all->host_index.stamp;
+    uint64_t revision = all->revision;
+    bool was_read = all->is_read, is_read = store_host_index_update(all, &relay, NULL, err);
+    *is_history = was_read && revision == all->revision &&
+                  host_index_days_since(&all->host_index, stamp) > FRESH_DAYS;
+    bool has_paused = kept->updated_stamp == all->host_index.stamp, ok = is_read;
+    kept->updated_stamp = all->host_index.stamp;
     pthread_mutex_unlock(&kept->host_index_lock);
-    for (size_t i = 0; ok && i < MOST_SUBJECTS; i++)
-        ok = update_slot(kept, &kept->slots[i], relay.view, has_paused, err);
+    for (size_t i = 0; is_read && i < MOST_SUBJECTS; i++)
+        ok &= update_slot(kept, &kept->slots[i], relay.view, has_paused, err);
     view_relay_end(&relay);
     return ok;
 }

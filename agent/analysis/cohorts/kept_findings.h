@@ -21,10 +21,9 @@ struct kept_findings *kept_findings_new(void);
 void kept_findings_free(struct kept_findings *);
 /* Whether a question has been asked. It does not block. */
 bool kept_findings_in_use(const struct kept_findings *);
-/* Follows what has arrived, so that the next question need not. `has_paused` says that no more is
- * arriving. Sets `is_history` if there were results of more than a night or two. */
-bool kept_findings_update(struct kept_findings *, struct view *, bool has_paused, bool *is_history,
-                          struct error *);
+/* Follows what has arrived, so that the next question need not, and concludes if no results have
+ * come since the last call. Sets `is_history` if results of more than a night or two arrived. */
+bool kept_findings_update(struct kept_findings *, struct view *, bool *is_history, struct error *);
 
 /* A subject's state, which the caller has to itself until it releases it. */
 struct kept_state {
