@@ -52,13 +52,18 @@ bool store_append_all(struct store *, const struct batch *, size_t count,
 uint64_t store_disk_free_bytes(const struct store *);
 
 enum seal_urge {
-    SEAL_IF_DUE, /* after a write: only what keeps reads fast */
+    SEAL_HEADS_IF_DUE, /* before an acknowledgement: the least */
+    SEAL_IF_DUE,       /* after a write: only what keeps reads fast */
     SEAL_IF_IDLE,
+    /* From here on, merges grow with the number of cases, and one may take minutes. */
+    SEAL_UPKEEP_BUSY,
+    SEAL_UPKEEP_IDLE,
     SEAL_ALL,
 };
 
-/* Seals heads into compressed chunks and merges small segments. Changes no answer, except that
- * the two later urges finish a deletion which a crash has interrupted. */
+/* Seals heads into compressed chunks and merges small segments. Changes no answer, except that an
+ * idle store and SEAL_ALL finish a deletion which a crash has interrupted. The thread's
+ * interruption ends a merge early, and what that has done is kept. */
 bool store_seal(struct store *, enum seal_urge, struct error *);
 
 /* Notes are small values beside the records, such as a replication cursor, under a topic and a

@@ -14,8 +14,10 @@ bool api_append(struct api *api, const struct batch *batches, size_t count,
     if (!store_append_all(api->store, batches, count, counts, err))
         return false;
     struct error sealing; /* the records are safe all the same */
+    /* A daemon leaves the other merges to its maintenance. */
+    enum seal_urge urge = api->activity ? SEAL_HEADS_IF_DUE : SEAL_IF_DUE;
     if (!api->caller_seals && !(api->activity && api->activity->measuring) &&
-        !store_seal(api->store, SEAL_IF_DUE, &sealing))
+        !store_seal(api->store, urge, &sealing))
         log_warning("%s", sealing.text);
     return true;
 }

@@ -4,6 +4,7 @@
 #include "agent/status/daemon_info.h"
 #include "proto/base/log.h"
 #include "proto/base/system.h"
+#include "storage/interruption.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,7 @@
 #define RETENTION_PERIOD_MS HOUR_MS /* at the latest, however busy or idle the store is */
 
 struct maintenance {
+    struct interruption interruption; /* first, so that it leads to the rest */
     uv_fs_event_t watch;
     uv_timer_t gather, quiet;
     int open_handles;
@@ -62,6 +64,22 @@ static void complain(struct maintenance *maintenance, const struct error *err)
     maintenance->last_complaint = complaint;
 }
 
+static bool may_go_on(struct interruption *interruption, struct error *err)
+{
+    return !((struct maintenance *)interruption)->api->activity->stopping ||
+           error_set(err, ERROR_BUSY, "the daemon is stopping");
+}
+
+static void seal(struct maintenance *maintenance, struct error *err)
+{
+    struct error sealing;
+    interruption_set(&maintenance->interruption);
+    if (!store_seal(maintenance->api->store, maintenance->urge, &sealing) &&
+        sealing.kind != ERROR_BUSY)
+        *err = sealing;
+    interruption_set(NULL);
+}
+
 static void work(void *context)
 {
     struct maintenance *maintenance = context;
@@ -76,7 +94,7 @@ static void work(void *context)
         (maintenance->must_seal && max_bytes && retention_exceeds_cap(store, max_bytes)))
         retention_policy_apply(store, &maintenance->policy, &maintenance->clock, now, &err);
     if (maintenance->must_seal)
-        store_seal(store, maintenance->urge, &err);
+        seal(maintenance, &err);
     if (err.kind)
         complain(maintenance, &err);
 }
@@ -122,7 +140,7 @@ static void work_if_needed(struct maintenance *maintenance)
     refresh_description(maintenance);
     maintenance->must_seal = maintenance->seal_waits && !maintenance->api->activity->measuring;
     maintenance->seal_waits &= !maintenance->must_seal;
-    maintenance->urge = maintenance->is_quiet ? SEAL_IF_IDLE : SEAL_IF_DUE;
+    maintenance->urge = maintenance->is_quiet ? SEAL_UPKEEP_IDLE : SEAL_UPKEEP_BUSY;
     maintenance->policy = maintenance->next_policy;
     uint64_t now_ms = uv_now(maintenance->quiet.loop);
     maintenance->must_expire =
@@ -171,9 +189,11 @@ struct maintenance *maintenance_start(uv_loop_t *loop, struct api *api,
                                       struct maintenance_hooks hooks)
 {
     struct maintenance *maintenance = memory_new(1, sizeof *maintenance);
+    maintenance->interruption.may_go_on = may_go_on;
     maintenance->api = api;
     maintenance->hooks = hooks;
     maintenance->worker = workers_new(loop, 1);
+    workers_give_way(maintenance->worker);
     uv_fs_event_init(loop, &maintenance->watch);
     uv_timer_init(loop, &maintenance->gather);
     uv_timer_init(loop, &maintenance->quiet);

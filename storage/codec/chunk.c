@@ -184,6 +184,16 @@ static void sort_by_time(struct chunk_draft *draft)
         reorder(draft_values(draft, metric), order, count);
 }
 
+static void write_timeline_header(struct buffer *out, const struct chunk *chunk)
+{
+    write_varint(out, chunk->count);
+    write_varint(out, (uint64_t)chunk->first_ms);
+    write_varint(out, (uint64_t)(chunk->last_ms - chunk->first_ms));
+    write_varint(out, chunk->first_batch);
+    write_varint(out, chunk->last_batch - chunk->first_batch);
+    write_varint(out, chunk->any_flags);
+}
+
 static void write_timeline(struct buffer *out, const struct chunk_timeline *timeline)
 {
     size_t count = timeline->count;
@@ -197,12 +207,9 @@ static void write_timeline(struct buffer *out, const struct chunk_timeline *time
         run_positions[i] = (int64_t)origin_run(timeline->origin[i]);
         any_flags |= timeline->flags[i];
     }
-    write_varint(out, count);
-    write_varint(out, (uint64_t)timeline->time_ms[0]);
-    write_varint(out, (uint64_t)(timeline->time_ms[count - 1] - timeline->time_ms[0]));
-    write_varint(out, first_batch);
-    write_varint(out, last_batch - first_batch);
-    write_varint(out, any_flags);
+    write_timeline_header(out, &(struct chunk){0, count, timeline->time_ms[0],
+                                               timeline->time_ms[count - 1], first_batch,
+                                               last_batch, any_flags});
     const int64_t *columns[] = {timeline->time_ms, batches, run_positions,
                                 (const int64_t *)timeline->flags};
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
@@ -216,7 +223,8 @@ static void write_timeline(struct buffer *out, const struct chunk_timeline *time
 static bool has_new_timeline(struct block_writer *block, const struct chunk_timeline *timeline)
 {
     size_t count = timeline->count;
-    uint64_t changes = count ^ block->prepared.count;
+    uint64_t changes = count * 3 * sizeof(uint64_t) ^ block->timeline_rows.length;
+    block->timeline_rows.length = 0;
     uint64_t *known = (uint64_t *)buffer_reserve(&block->timeline_rows, 3 * count * sizeof *known);
     for (size_t i = 0; i < count && !changes; i++)
         changes = (known[3 * i] ^ (uint64_t)timeline->time_ms[i]) |
@@ -227,25 +235,33 @@ static bool has_new_timeline(struct block_writer *block, const struct chunk_time
         known[3 * i + 1] = timeline->origin[i];
         known[3 * i + 2] = timeline->flags[i];
     }
+    block->timeline_rows.length = 3 * count * sizeof *known;
     return changes != 0;
 }
 
-static void prepare_timeline(struct block_writer *block, const struct chunk_timeline *timeline)
+static void find_timeline(struct block_writer *block)
 {
-    struct buffer *bytes = &block->timeline;
-    bytes->length = 0;
-    write_timeline(bytes, timeline);
+    const struct buffer *bytes = &block->timeline;
     read_timeline_header(bytes_of(bytes->data, bytes->length), &block->prepared);
     if (!hash_map_get(&block->timelines, hash_bytes(bytes->data, bytes->length),
                       &block->timeline_offset))
         block->timeline_offset = 0;
 }
 
+static size_t prepared_size(const struct block_writer *block)
+{
+    return 12 + block->columns.length + (block->timeline_offset ? 0 : block->timeline.length);
+}
+
 size_t block_prepare(struct block_writer *block, struct chunk_draft *draft)
 {
     sort_by_time(draft);
-    if (has_new_timeline(block, &draft->timeline))
-        prepare_timeline(block, &draft->timeline);
+    if (has_new_timeline(block, &draft->timeline)) {
+        block->copied_timeline = NULL;
+        block->timeline.length = 0;
+        write_timeline(&block->timeline, &draft->timeline);
+        find_timeline(block);
+    }
     block->prepared.case_id = draft->case_id;
     block->columns.length = 0;
     for (size_t metric = 0; metric < draft->metric_count; metric++) {
@@ -257,7 +273,27 @@ size_t block_prepare(struct block_writer *block, struct chunk_draft *draft)
             column_write_doubles(&block->columns, values, draft->timeline.count);
         end_sized(&block->columns, start);
     }
-    return 12 + block->columns.length + (block->timeline_offset ? 0 : block->timeline.length);
+    return prepared_size(block);
+}
+
+bool block_may_copy(const struct block_writer *block, const struct chunk *chunk)
+{
+    return block->short_lived || !column_is_plain(chunk_column(chunk, 0));
+}
+
+size_t block_prepare_copy(struct block_writer *block, const struct chunk *chunk)
+{
+    if (chunk->timeline.at != block->copied_timeline) {
+        block->copied_timeline = chunk->timeline.at;
+        block->timeline.length = block->timeline_rows.length = 0;
+        write_timeline_header(&block->timeline, chunk);
+        buffer_add(&block->timeline, chunk->timeline.at, bytes_left(&chunk->timeline));
+        find_timeline(block);
+    }
+    block->prepared.case_id = chunk->case_id;
+    block->columns.length = 0;
+    buffer_add(&block->columns, chunk->columns.at, bytes_left(&chunk->columns));
+    return prepared_size(block);
 }
 
 void block_add(struct block_writer *block)
@@ -279,6 +315,7 @@ void block_restart(struct block_writer *block)
 {
     block->bytes.length = block->timeline_offset = 0;
     block->last_case_id = 0;
+    block->copied_timeline = NULL;
     hash_map_free(&block->timelines);
 }
 

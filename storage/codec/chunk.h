@@ -71,12 +71,17 @@ struct block_writer {
     struct hash_map timelines; /* their offsets */
     struct chunk prepared;     /* its case, count and bounds */
     struct buffer timeline, columns;
-    struct buffer timeline_rows; /* the same timeline before its encoding */
-    size_t timeline_offset;      /* 0 if the block lacks it */
+    struct buffer timeline_rows;    /* the same timeline before its encoding */
+    const uint8_t *copied_timeline; /* or where it was copied from */
+    size_t timeline_offset;         /* 0 if the block lacks it */
 };
 
 /* Sorts the draft by time and encodes it, ready for block_add(). Returns about its size. */
 size_t block_prepare(struct block_writer *, struct chunk_draft *);
+/* Whether encoding a chunk of another block again would gain nothing. */
+bool block_may_copy(const struct block_writer *, const struct chunk *);
+/* block_prepare() for such a chunk. Its bytes must stay until the block is restarted. */
+size_t block_prepare_copy(struct block_writer *, const struct chunk *);
 /* Adds the prepared chunk. Cases must not descend. */
 void block_add(struct block_writer *);
 /* Starts the next block, and keeps a prepared chunk. */

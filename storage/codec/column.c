@@ -207,9 +207,11 @@ WIDE_VECTORS static bool scale_small(const double *restrict values, int64_t *res
 static bool scale_all(const double *values, size_t count, int64_t *scaled, unsigned *decimals)
 {
     *decimals = 0;
+    bool has_scale = find_scale(values[0], decimals, scaled);
+    if (count == 1)
+        return has_scale;
     /* The first value may just happen to end in a zero. */
-    if (!find_scale(values[0], decimals, scaled) ||
-        !find_scale(values[count - 1], decimals, scaled))
+    if (!has_scale || !find_scale(values[count - 1], decimals, scaled))
         return false;
     if (scale_small(values, scaled, count, number_power_of_ten[*decimals]))
         return true;
@@ -232,6 +234,11 @@ void column_write_plain(struct buffer *out, const double *values, size_t count)
         at = mempcpy(at, &(uint64_t){htole64(bits)}, sizeof bits);
     }
     out->length += 1 + count * sizeof *values;
+}
+
+bool column_is_plain(struct bytes column)
+{
+    return read_varint(&column) == SCALE_PLAIN;
 }
 
 /* Stores each value's bits. */

@@ -16,4 +16,5 @@ void column_read_integers(struct bytes *, size_t count, struct row_range, int64_
 void column_write_doubles(struct buffer *, const double *values, size_t count);
 /* The same quickly, in eight bytes a value. */
 void column_write_plain(struct buffer *, const double *values, size_t count);
+bool column_is_plain(struct bytes column);
 void column_read_doubles(struct bytes *, size_t count, struct row_range, double *values);

@@ -64,6 +64,7 @@ struct store *lmdb_open(const char *dir, enum store_mode mode, struct error *err
     pthread_mutex_init(&store->turnstile, NULL);
     pthread_mutex_init(&store->lock, NULL);
     pthread_mutex_init(&store->sealing, NULL);
+    pthread_cond_init(&store->merging_changed, NULL);
     store->cases = case_cache_new();
     if (lmdb_files_open(store, mode, err) && open_databases(store, err) &&
         (store->epoch ||
@@ -79,6 +80,7 @@ void lmdb_store_close(struct store *store)
     pthread_mutex_destroy(&store->turnstile);
     pthread_mutex_destroy(&store->lock);
     pthread_mutex_destroy(&store->sealing);
+    pthread_cond_destroy(&store->merging_changed);
     case_cache_free(store->cases);
     free(store->damaged_segments.items);
     free(store->dir);

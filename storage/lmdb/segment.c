@@ -185,18 +185,25 @@ static void write_block(struct segment_writer *writer)
     block_restart(&writer->block);
 }
 
-void segment_write_draft(struct segment_writer *writer)
+static void add_prepared(struct segment_writer *writer, size_t bytes)
 {
-    struct chunk_draft *draft = &writer->draft;
-    struct chunk_timeline *timeline = &draft->timeline;
-    if (timeline->count == 0)
-        return;
-    if (block_prepare(&writer->block, draft) + writer->block.bytes.length > BLOCK_BYTES)
+    if (bytes + writer->block.bytes.length > BLOCK_BYTES)
         write_block(writer);
     block_add(&writer->block);
     bounds_widen(&writer->segment.bounds, bounds_of_chunk(&writer->block.prepared));
-    writer->segment.rows += timeline->count;
-    timeline->count = 0;
+    writer->segment.rows += writer->block.prepared.count;
+}
+
+void segment_write_draft(struct segment_writer *writer)
+{
+    if (writer->draft.timeline.count)
+        add_prepared(writer, block_prepare(&writer->block, &writer->draft));
+    writer->draft.timeline.count = 0;
+}
+
+void segment_copy_chunk(struct segment_writer *writer, const struct chunk *chunk)
+{
+    add_prepared(writer, block_prepare_copy(&writer->block, chunk));
 }
 
 size_t segment_add_row(struct segment_writer *writer, uint32_t case_id, size_t column_count,

@@ -88,6 +88,8 @@ size_t segment_add_row(struct segment_writer *, uint32_t case_id, size_t column_
                        int64_t time_ms, uint64_t origin, uint64_t flags);
 /* Turns the draft's rows, if any, into a chunk, and empties the draft. */
 void segment_write_draft(struct segment_writer *);
+/* Adds a chunk of another segment as it is. The draft must be empty. */
+void segment_copy_chunk(struct segment_writer *, const struct chunk *);
 /* Writes the rest and frees the writer. */
 void segment_writer_finish(struct segment_writer *);
 /* Stores what a writer without a transaction has so far, and can be called again later. `stored`

@@ -232,14 +232,27 @@ void txn_raise(struct txn *txn, const char *name, uint64_t value)
     txn_count(txn, name, value > count ? value - count : 0);
 }
 
+static MDB_stat read_stat(struct txn *txn, enum database database)
+{
+    MDB_stat stat = {0};
+    if (!txn->failed)
+        txn_check(txn, mdb_stat(txn->handle, txn->store->databases[database], &stat), "read");
+    return stat;
+}
+
+uint64_t txn_entries(struct txn *txn, enum database database)
+{
+    return read_stat(txn, database).ms_entries;
+}
+
 uint64_t txn_used_bytes(struct txn *txn)
 {
     uint64_t bytes = 0;
-    MDB_stat pages;
-    for (enum database database = DB_META; database < DB_COUNT && !txn->failed; database++)
-        if (txn_check(txn, mdb_stat(txn->handle, txn->store->databases[database], &pages), "read"))
-            bytes += pages.ms_psize *
-                     (pages.ms_branch_pages + pages.ms_leaf_pages + pages.ms_overflow_pages);
+    for (enum database database = DB_META; database < DB_COUNT; database++) {
+        MDB_stat pages = read_stat(txn, database);
+        bytes += pages.ms_psize *
+                 (pages.ms_branch_pages + pages.ms_leaf_pages + pages.ms_overflow_pages);
+    }
     return bytes;
 }
 

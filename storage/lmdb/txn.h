@@ -36,6 +36,12 @@ enum database {
 
 extern const char *const database_names[DB_COUNT];
 
+enum merge_turn {
+    MERGE_NONE,
+    MERGE_SHORT,
+    MERGE_LONG,
+};
+
 struct store {
     const struct store_engine *engine;
     char *dir, *data_file;
@@ -52,7 +58,10 @@ struct store {
     bool committing;
     struct case_cache *cases; /* whoever is committing has it */
 
-    pthread_mutex_t sealing;
+    pthread_mutex_t sealing; /* held while heads are merged */
+    enum merge_turn merging; /* under `lock`: what is being done to sealed segments */
+    pthread_cond_t merging_changed;
+    _Atomic unsigned prunings;        /* that are under way; merges of sealed segments give way */
     ARRAY(uint64_t) damaged_segments; /* under `lock`; merges go around these ids */
     _Atomic uint64_t stuck_deletion;  /* the last that damage kept from being finished */
     _Atomic uint64_t stuck_sweep;     /* likewise, by the count of prunings */
@@ -102,6 +111,7 @@ uint64_t txn_count(struct txn *, const char *name, uint64_t increase);
 
 /* Sets a counter unless it is greater already. */
 void txn_raise(struct txn *, const char *name, uint64_t value);
+uint64_t txn_entries(struct txn *, enum database);
 /* The pages that hold something; the file is larger by those that are free. */
 uint64_t txn_used_bytes(struct txn *);
 

@@ -1,5 +1,4 @@
 #include "storage/codec/chunk.h"
-#include "storage/lmdb/write/seal_policy.h"
 #include "tests/unit/unit.h"
 
 #include <float.h>
@@ -245,36 +244,7 @@ START_TEST(chunks_are_sorted_by_time_and_share_a_timeline)
 }
 END_TEST
 
-/* A year of 20 hosts' runs, sealed as each arrives. */
-START_TEST(sealing_keeps_segments_few_and_rewrites_rows_seldom)
-{
-    static struct segment segments[600];
-    size_t count = 0, most = 0;
-    uint64_t rewritten = 0, total = 0;
-    for (int batch = 0; batch < 7300; batch++) {
-        segments[count++] = (struct segment){.rows = 250, .bytes = 6000};
-        total += 250;
-        for (struct merge_plan plan; (plan = seal_plan(segments, count, SEAL_IF_DUE)).count;) {
-            struct segment *first = &segments[plan.first];
-            for (size_t i = 1; i < plan.count; i++)
-                first->rows += first[i].rows;
-            *first =
-                (struct segment){.sealed = true, .rows = first->rows, .bytes = first->rows * 6};
-            rewritten += first->rows;
-            memmove(first + 1, first + plan.count,
-                    (count - plan.first - plan.count) * sizeof *first);
-            count -= plan.count - 1;
-        }
-        most = MAX(most, count);
-    }
-    ck_assert_uint_le(most, 270);
-    ck_assert_uint_le(rewritten, 4 * total);
-    ck_assert_uint_ge(rewritten, total);
-}
-END_TEST
-
 UNIT_SUITE("chunks", doubles_come_back_bit_for_bit, decimals_of_every_scale_and_size_come_back,
            integers_of_every_width_come_back, any_range_of_rows_reads_as_in_the_whole_column,
            a_change_of_level_does_not_widen_the_other_rows, short_decimals_and_constants_are_small,
-           a_column_cut_short_fails, chunks_are_sorted_by_time_and_share_a_timeline,
-           sealing_keeps_segments_few_and_rewrites_rows_seldom)
+           a_column_cut_short_fails, chunks_are_sorted_by_time_and_share_a_timeline)

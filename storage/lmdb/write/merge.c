@@ -1,9 +1,14 @@
 #include "storage/lmdb/write/merge.h"
 
+#include "storage/interruption.h"
+
 #include <stdlib.h>
 
+/* Each step costs a sync, but the file grows by a few steps before their inputs' pages are free. */
 enum {
-    STEP_BYTES = 256 * 1024,
+    MIN_STEP_BYTES = 256 * 1024,
+    MAX_STEP_BYTES = 1024 * 1024,
+    STEPS_A_STORE = 32,
     SHORT_ROWS = 32,
 };
 
@@ -100,23 +105,38 @@ static bool take_chunk(struct segment_writer *writer, struct input *input)
             return false;
     }
     rows->count += chunk->count;
-    input->taken_rows += chunk->count;
     return true;
 }
 
+static bool is_in_one_input(const struct merge *m, uint32_t case_id)
+{
+    size_t inputs = 0;
+    for (size_t i = 0; i < m->active.count && inputs < 2; i++)
+        inputs += case_of(m->active.items[i]) == case_id;
+    return inputs == 1;
+}
+
+/* The more cases a fleet has, the more often a merge has nothing to join a chunk with. */
 static void take_case(struct merge *m, uint32_t case_id, struct txn *snapshot)
 {
-    struct chunk_draft *draft = &m->writer->draft;
+    struct segment_writer *writer = m->writer;
+    bool may_copy = is_in_one_input(m, case_id);
     for (size_t i = 0; i < m->active.count; i++) {
         struct input *input = m->active.items[i];
         for (; case_of(input) == case_id; input->chunk = segment_next(&input->reader)) {
-            if (draft->case_id != case_id)
-                draft_begin(draft, case_id, chunk_metric_count(input->chunk));
-            if (!take_chunk(m->writer, input))
+            input->taken_rows += input->chunk->count;
+            may_copy = may_copy && block_may_copy(&writer->block, input->chunk);
+            if (may_copy) {
+                segment_copy_chunk(writer, input->chunk);
+                continue;
+            }
+            if (writer->draft.case_id != case_id)
+                draft_begin(&writer->draft, case_id, chunk_metric_count(input->chunk));
+            if (!take_chunk(writer, input))
                 txn_damaged(snapshot, "a chunk cannot be decoded");
         }
     }
-    segment_write_draft(m->writer);
+    segment_write_draft(writer);
 }
 
 static bool is_undisturbed(const struct merge *m, struct txn *txn)
@@ -140,9 +160,11 @@ static uint32_t read_step(struct merge *m, struct txn *snapshot)
     m->first_idle_case = NO_CASE;
     for (size_t i = 0; i < m->count; i++)
         m->first_idle_case = MIN(m->first_idle_case, case_of(&m->inputs[i]));
+    uint64_t share = txn_used_bytes(snapshot) / STEPS_A_STORE,
+             step_bytes = MAX(MIN_STEP_BYTES, MIN(share, MAX_STEP_BYTES));
     uint32_t case_id;
     while ((case_id = next_case(m)) != NO_CASE && !snapshot->failed &&
-           m->writer->held.length < STEP_BYTES)
+           m->writer->held.length < step_bytes)
         take_case(m, case_id, snapshot);
     for (struct input *input = m->inputs; input < m->inputs + m->count; input++) {
         if ((input->chunk == NULL) != (input->taken_rows == input->segment.rows) ||
@@ -179,17 +201,17 @@ static bool step(struct merge *m, struct store *store, bool *more, struct error 
 }
 
 bool merge_segments(struct store *store, const struct segment *segments, size_t count,
-                    bool short_lived, struct error *err)
+                    struct merge_manner manner, struct error *err)
 {
     struct merge m = {.inputs = memory_new(count, sizeof *m.inputs),
                       .count = count,
                       .writer = segment_writer_new(NULL, segments[0].lane, true)};
-    m.writer->block.short_lived = short_lived;
+    m.writer->block.short_lived = manner.short_lived;
     for (size_t i = 0; i < count; i++)
         m.inputs[i].segment = segments[i];
     bool ok = true;
-    for (bool more = true; ok && more;)
-        ok = step(&m, store, &more, err);
+    for (bool more = true; ok && more && !(manner.gives_way && store->prunings);)
+        ok = interruption_check(err) && step(&m, store, &more, err);
     segment_writer_free(m.writer);
     free(m.active.items);
     free(m.inputs);

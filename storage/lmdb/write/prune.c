@@ -31,6 +31,7 @@ struct prune_step {
     struct chunk_draft draft;
     bool dropped[COLUMN_MAX_ROWS];
     size_t judged_chunks;
+    const uint8_t *timeline_outside; /* the last that has no row within the pruning's times */
 
     struct block_writer block;
     struct buffer blocks; /* for each, its place, its new last case and its sized bytes */
@@ -103,6 +104,21 @@ static size_t judge(struct prune_step *step)
     return rows->view->txn.failed ? 0 : count;
 }
 
+/* A run lies within the bounds of a long segment's every chunk, but in the rows of only a few. */
+static bool loses_rows(struct prune_step *step, const struct chunk *chunk)
+{
+    if (chunk->timeline.at == step->timeline_outside || !concerns(step->pruning, chunk))
+        return false;
+    read_timeline(step, chunk);
+    const struct chunk_timeline *rows = &step->draft.timeline;
+    const struct bounds *within = &step->pruning->within;
+    size_t first = times_reach(rows->time_ms, 0, rows->count, within->first_ms);
+    if (first < rows->count && rows->time_ms[first] <= within->last_ms)
+        return judge(step) > 0;
+    step->timeline_outside = chunk->timeline.at;
+    return false;
+}
+
 static void note_kept(struct segment_progress *progress, const struct chunk *chunk)
 {
     bounds_widen(&progress->kept, bounds_of_chunk(chunk));
@@ -114,11 +130,8 @@ static bool keep_block(struct prune_step *step, struct block_reader block)
 {
     struct segment_progress progress = step->progress;
     do {
-        if (concerns(step->pruning, &block.chunk)) {
-            read_timeline(step, &block.chunk);
-            if (judge(step))
-                return false;
-        }
+        if (loses_rows(step, &block.chunk))
+            return false;
         note_kept(&progress, &block.chunk);
     } while (block_next(&block));
     step->progress = progress;
@@ -300,7 +313,7 @@ static bool find_segment(struct txn *txn, const struct pruning *pruning, uint64_
 }
 
 /* Goes by id, because a segment that a merge makes has a greater one than its inputs. */
-bool prune(struct store *store, const struct pruning *pruning, struct error *err)
+static bool prune_segments(struct store *store, const struct pruning *pruning, struct error *err)
 {
     struct error damage = {0};
     for (uint64_t first_id = 1;;) {
@@ -315,4 +328,12 @@ bool prune(struct store *store, const struct pruning *pruning, struct error *err
             return false;
         first_id = ok && disturbed ? segment.id : segment.id + 1;
     }
+}
+
+bool prune(struct store *store, const struct pruning *pruning, struct error *err)
+{
+    store->prunings++;
+    bool ok = prune_segments(store, pruning, err);
+    store->prunings--;
+    return ok;
 }

@@ -7,13 +7,48 @@
 
 #include <stdlib.h>
 
-/* The caller frees the segments. */
-static bool read_lane(struct store *store, enum segment_lane lane, segment_list *segments,
-                      struct error *err)
+/* One call's work on one lane. */
+struct sealing {
+    struct store *store;
+    enum segment_lane lane;
+    struct merge_terms terms;
+    uint64_t last_batch; /* later ones are left, or appends could keep the caller here for ever */
+    segment_list segments;
+    struct error *damage;
+};
+
+typedef struct merge_plan planner(const struct segment *, size_t count, struct merge_terms);
+
+static bool is_idle(enum seal_urge urge)
+{
+    return urge == SEAL_IF_IDLE || urge == SEAL_UPKEEP_IDLE || urge == SEAL_ALL;
+}
+
+static bool read_lane(struct sealing *s, struct error *err)
 {
     struct txn txn;
-    txn_begin(&txn, store, false);
-    segments_read(&txn, lane, segments);
+    txn_begin(&txn, s->store, false);
+    s->segments.count = 0;
+    segments_read(&txn, s->lane, &s->segments);
+    return txn_commit(&txn, err);
+}
+
+/* Only results get long merges. Retention rewrites the other lanes' oldest blocks every hour. */
+static bool begin_lane(struct sealing *s, enum seal_urge urge, struct error *err)
+{
+    struct txn txn;
+    txn_begin(&txn, s->store, false);
+    s->segments.count = 0;
+    segments_read(&txn, s->lane, &s->segments);
+    s->last_batch = txn_last_number(&txn, DB_JOURNAL, 8);
+    s->terms = (struct merge_terms){urge};
+    if (s->lane == LANE_RESULTS && urge >= SEAL_UPKEEP_BUSY) {
+        s->terms.cases = txn_entries(&txn, DB_CASES);
+        /* A fleet's telemetry never leaves the store idle. */
+        if (urge == SEAL_UPKEEP_BUSY &&
+            lane_rests(s->segments.items, s->segments.count, s->last_batch))
+            s->terms.urge = SEAL_UPKEEP_IDLE;
+    }
     return txn_commit(&txn, err);
 }
 
@@ -26,19 +61,21 @@ static bool is_damaged(struct store *store, uint64_t id)
 }
 
 /* A merge takes neighbours, so each stretch between damaged segments is planned by itself. */
-static struct merge_plan plan_around_damage(struct store *store, const struct segment *segments,
-                                            size_t count, enum seal_urge urge)
+static struct merge_plan plan_next(const struct sealing *s, planner *make_plan)
 {
+    const struct segment *segments = s->segments.items;
+    size_t count = s->segments.count;
     struct merge_plan plan = {0};
-    pthread_mutex_lock(&store->lock);
+    pthread_mutex_lock(&s->store->lock);
     for (size_t first = 0, end = 0; !plan.count && first < count; first = ++end) {
-        while (end < count && !is_damaged(store, segments[end].id))
+        while (end < count && !is_damaged(s->store, segments[end].id))
             end++;
-        plan = seal_plan(segments + first, end - first, urge);
+        plan = make_plan(segments + first, end - first, s->terms);
         plan.first += first;
     }
-    pthread_mutex_unlock(&store->lock);
-    return plan;
+    pthread_mutex_unlock(&s->store->lock);
+    bool is_late = plan.count && segments[plan.first].bounds.first_batch > s->last_batch;
+    return is_late ? (struct merge_plan){0} : plan;
 }
 
 static bool decode_rows(void *context, struct rows *rows, struct error *err)
@@ -64,9 +101,10 @@ static bool can_be_read(struct store *store, const struct segment *segment)
 /* Looks at what a failed merge has left of its inputs. False if none of them is to blame. */
 static bool mark_damaged(struct store *store, const struct segment *inputs, size_t count)
 {
-    segment_list left = {0};
+    struct sealing now = {store, inputs->lane};
+    read_lane(&now, &(struct error){0});
+    segment_list left = now.segments;
     bool marked = false;
-    read_lane(store, inputs->lane, &left, &(struct error){0});
     for (size_t i = 0; i < left.count; i++) {
         size_t input = 0;
         while (input < count && inputs[input].id != left.items[i].id)
@@ -82,38 +120,69 @@ static bool mark_damaged(struct store *store, const struct segment *inputs, size
     return marked;
 }
 
-static bool seal_lane(struct store *store, enum segment_lane lane, enum seal_urge urge,
+static bool carry_out(struct sealing *s, struct merge_plan plan, struct merge_manner manner,
                       struct error *err)
 {
-    struct error damage = {0};
-    for (bool heads_too = true;;) {
-        segment_list segments = {0};
-        bool ok = read_lane(store, lane, &segments, err);
-        size_t count = segments.count;
-        /* While appends go on, heads would be due for ever, and the caller has one to answer. */
-        while (!heads_too && count > 0 && !segments.items[count - 1].sealed)
-            count--;
-        struct merge_plan plan = plan_around_damage(store, segments.items, count, urge);
-        if (ok && plan.count) {
-            const struct segment *first = segments.items + plan.first;
-            ok = merge_segments(store, first, plan.count, urge == SEAL_IF_DUE && !first->sealed,
-                                err) ||
-                 (go_past_damage(false, err, &damage) && mark_damaged(store, first, plan.count));
-        }
-        free(segments.items);
-        if (!ok || !plan.count)
-            return ok && met_no_damage(&damage, err);
-        heads_too = urge != SEAL_IF_DUE;
-    }
+    const struct segment *first = s->segments.items + plan.first;
+    return merge_segments(s->store, first, plan.count, manner, err) ||
+           (go_past_damage(false, err, s->damage) && mark_damaged(s->store, first, plan.count));
 }
 
-/* One thread merges, and the others go on appending unless it falls behind. */
-static bool lock_for_merge(struct store *store, const segment_list *segments, enum seal_urge urge)
+/* One thread seals, and the others go on appending unless it falls behind. */
+static bool seal_heads(struct sealing *s, struct error *err)
 {
-    if (plan_around_damage(store, segments->items, segments->count, urge).count == 0)
-        return false;
-    bool waits = urge != SEAL_IF_DUE || seal_is_overdue(segments->items, segments->count);
-    return (waits ? pthread_mutex_lock : pthread_mutex_trylock)(&store->sealing) == 0;
+    if (!plan_next(s, plan_sealing).count)
+        return true;
+    bool idle = is_idle(s->terms.urge), ok;
+    bool waits = idle || seal_is_overdue(s->segments.items, s->segments.count);
+    if ((waits ? pthread_mutex_lock : pthread_mutex_trylock)(&s->store->sealing) != 0)
+        return true;
+    struct merge_plan plan;
+    while ((ok = read_lane(s, err)) && (plan = plan_next(s, plan_sealing)).count &&
+           (ok = carry_out(s, plan, (struct merge_manner){.short_lived = !idle}, err))) {
+    }
+    pthread_mutex_unlock(&s->store->sealing);
+    return ok;
+}
+
+/* Nobody waits for a long merge. */
+static bool take_turn(struct store *store, bool waits)
+{
+    pthread_mutex_lock(&store->lock);
+    while (waits && store->merging == MERGE_SHORT)
+        pthread_cond_wait(&store->merging_changed, &store->lock);
+    bool is_free = store->merging == MERGE_NONE;
+    store->merging = is_free ? MERGE_SHORT : store->merging;
+    pthread_mutex_unlock(&store->lock);
+    return is_free;
+}
+
+static void set_turn(struct store *store, enum merge_turn turn)
+{
+    pthread_mutex_lock(&store->lock);
+    store->merging = turn;
+    pthread_cond_broadcast(&store->merging_changed);
+    pthread_mutex_unlock(&store->lock);
+}
+
+/* Heads are sealed meanwhile. A segment that is still being made of them must not be taken. */
+static bool merge_sealed(struct sealing *s, struct error *err)
+{
+    bool ok = true;
+    for (struct merge_plan plan = plan_next(s, plan_merging);
+         ok && plan.count && !s->store->prunings && take_turn(s->store, is_idle(s->terms.urge));) {
+        pthread_mutex_lock(&s->store->sealing);
+        ok = read_lane(s, err);
+        pthread_mutex_unlock(&s->store->sealing);
+        plan = plan_next(s, plan_merging);
+        if (ok && plan.count) {
+            if (merge_is_long(s->segments.items + plan.first, plan.count))
+                set_turn(s->store, MERGE_LONG);
+            ok = carry_out(s, plan, (struct merge_manner){.gives_way = true}, err);
+        }
+        set_turn(s->store, MERGE_NONE);
+    }
+    return ok;
 }
 
 /* All who shared a transaction come to ask, and one of them is enough. */
@@ -126,22 +195,17 @@ static bool is_first_since_write(struct store *store)
 
 bool lmdb_store_seal(struct store *store, enum seal_urge urge, struct error *err)
 {
-    if (urge == SEAL_IF_DUE && !is_first_since_write(store))
+    if (urge == SEAL_HEADS_IF_DUE && !is_first_since_write(store))
         return true;
     /* A reader that was killed would keep freed pages from being used again. */
     mdb_reader_check(store->env, &(int){0});
     struct error damage = {0};
-    /* An append's acknowledgement waits for what is due, so that leaves deletions alone. */
-    bool ok = urge == SEAL_IF_DUE || go_past_damage(deletions_finish(store, err), err, &damage);
-    for (enum segment_lane lane = LANE_RESULTS; ok && lane < LANE_COUNT; lane++) {
-        segment_list segments = {0};
-        ok = read_lane(store, lane, &segments, err);
-        if (ok && lock_for_merge(store, &segments, urge)) {
-            ok = seal_lane(store, lane, urge, err);
-            pthread_mutex_unlock(&store->sealing);
-        }
-        ok = go_past_damage(ok, err, &damage);
-        free(segments.items);
-    }
+    bool ok = !is_idle(urge) || go_past_damage(deletions_finish(store, err), err, &damage);
+    struct sealing s = {store, .damage = &damage};
+    for (s.lane = LANE_RESULTS; ok && s.lane < LANE_COUNT; s.lane++)
+        ok = go_past_damage(begin_lane(&s, urge, err) && seal_heads(&s, err) &&
+                                (urge == SEAL_HEADS_IF_DUE || merge_sealed(&s, err)),
+                            err, &damage);
+    free(s.segments.items);
     return (ok && met_no_damage(&damage, err)) || error_prefix(err, "sealing");
 }

@@ -1,70 +1,117 @@
 #include "storage/lmdb/write/seal_policy.h"
 
-/* Retention and deletions rewrite a segment in one transaction, which LMDB holds in memory. */
+/* A chunk has a fixed cost in bytes and in every read, so a segment needs room for many rows of
+ * each case. But a question about one day passes over the whole segment that has it. */
 enum {
-    MERGE_MAX_BYTES = 12 * 1024 * 1024,
-    MERGE_MAX_ROWS = 4 * 1024 * 1024,
+    SHORT_MERGE_BYTES = 12 * 1024 * 1024,
+    SHORT_MERGE_ROWS = 4 * 1024 * 1024,
+    BYTES_A_CASE = 2048,
+    ROWS_A_CASE = 800,
+    MAX_CASES = 512 * 1024, /* that count, so that a merge reads at most 1 GiB */
     MERGE_MAX_SEGMENTS = 1024,
+};
+
+enum {
+    LONG_CHUNK_ROWS = 12,
+    RESTING_BATCHES = 256,
 };
 
 static const struct policy {
     size_t heads, head_bytes; /* either makes the heads due */
     /* A segment joins the newer ones once they have this many times its rows, so that a row is
-     * rewritten only a few times in its life. */
-    uint64_t growth;
-} policies[] = {
-    [SEAL_IF_DUE] = {256, 3 * 1024 * 1024, 3},
-    [SEAL_IF_IDLE] = {8, 256 * 1024, 1},
-    [SEAL_ALL] = {1, 0, 0},
+     * rewritten only a few times in its life. A merge that leaves the chunks short costs the most
+     * and gains the least, so it may wait for more. */
+    uint64_t growth, growth_if_short;
+} busy = {256, 3 * 1024 * 1024, 3, 15}, idle = {8, 256 * 1024, 1, 1}, all = {1, 0, 0, 0};
+
+static const struct policy *const policies[] = {
+    [SEAL_HEADS_IF_DUE] = &busy, [SEAL_IF_DUE] = &busy,      [SEAL_IF_IDLE] = &idle,
+    [SEAL_UPKEEP_BUSY] = &busy,  [SEAL_UPKEEP_IDLE] = &idle, [SEAL_ALL] = &all,
 };
 
-/* How many segments from the first on fit into one merge. */
-static size_t fitting(const struct segment *segments, size_t count)
+struct merge_size {
+    size_t count;
+    uint64_t rows, cases; /* the second is an upper bound */
+};
+
+/* The segments from the first on that fit into one merge. */
+static struct merge_size fitting(const struct segment *segments, size_t count, uint64_t cases)
 {
-    uint64_t rows = 0, bytes = 0;
-    size_t taken = 0;
-    for (; taken < count && taken < MERGE_MAX_SEGMENTS; taken++) {
-        rows += segments[taken].rows;
-        bytes += segments[taken].bytes;
-        if (taken > 0 && (rows > MERGE_MAX_ROWS || bytes > MERGE_MAX_BYTES))
+    struct merge_size size = {0};
+    struct bounds bounds = BOUNDS_NONE;
+    for (uint64_t bytes = 0; size.count < MIN(count, MERGE_MAX_SEGMENTS); size.count++) {
+        const struct segment *next = &segments[size.count];
+        bounds_widen(&bounds, next->bounds);
+        bytes += next->bytes;
+        uint64_t spanned = MIN(cases, (uint64_t)bounds.last_case - bounds.first_case + 1),
+                 counted = MIN(spanned, MAX_CASES);
+        if (size.count > 0 &&
+            (bytes > MAX(SHORT_MERGE_BYTES, counted * BYTES_A_CASE) ||
+             size.rows + next->rows > MAX(SHORT_MERGE_ROWS, counted * ROWS_A_CASE)))
             break;
+        size.rows += next->rows;
+        size.cases = spanned;
     }
-    return taken;
+    return size;
 }
 
-/* How many segments come before the heads, and whether those have reached `times` the policy's. */
-static bool heads_reach(const struct segment *segments, size_t count, const struct policy *policy,
-                        size_t times, size_t *sealed)
+bool merge_is_long(const struct segment *segments, size_t count)
 {
+    return fitting(segments, count, 0).count < count;
+}
+
+static size_t count_sealed(const struct segment *segments, size_t count)
+{
+    while (count > 0 && !segments[count - 1].sealed)
+        count--;
+    return count;
+}
+
+static bool heads_reach(const struct segment *segments, size_t count, const struct policy *policy,
+                        size_t times)
+{
+    size_t sealed = count_sealed(segments, count), heads = count - sealed;
     uint64_t bytes = 0;
-    for (*sealed = count; *sealed > 0 && !segments[*sealed - 1].sealed;)
-        bytes += segments[--*sealed].bytes;
-    size_t heads = count - *sealed;
+    for (size_t i = sealed; i < count; i++)
+        bytes += segments[i].bytes;
     return heads > 0 && (heads >= times * policy->heads || bytes >= times * policy->head_bytes);
 }
 
 bool seal_is_overdue(const struct segment *segments, size_t count)
 {
-    size_t sealed;
-    return heads_reach(segments, count, &policies[SEAL_IF_DUE], 2, &sealed);
+    return heads_reach(segments, count, &busy, 2);
 }
 
-struct merge_plan seal_plan(const struct segment *segments, size_t count, enum seal_urge urge)
+bool lane_rests(const struct segment *segments, size_t count, uint64_t last_batch)
 {
-    const struct policy *policy = &policies[urge];
-    size_t sealed;
-    if (heads_reach(segments, count, policy, 1, &sealed))
-        return (struct merge_plan){sealed, fitting(segments + sealed, count - sealed)};
+    uint64_t own = 0;
+    for (size_t i = 0; i < count; i++)
+        own = MAX(own, segments[i].bounds.last_batch);
+    return last_batch >= own + RESTING_BATCHES;
+}
 
+struct merge_plan plan_sealing(const struct segment *segments, size_t count,
+                               struct merge_terms terms)
+{
+    if (!heads_reach(segments, count, policies[terms.urge], 1))
+        return (struct merge_plan){0};
+    size_t sealed = count_sealed(segments, count);
+    return (struct merge_plan){sealed, fitting(segments + sealed, count - sealed, 0).count};
+}
+
+struct merge_plan plan_merging(const struct segment *segments, size_t count,
+                               struct merge_terms terms)
+{
+    const struct policy *policy = policies[terms.urge];
+    size_t sealed = count_sealed(segments, count);
     for (size_t first = 0; first + 1 < sealed; first++) {
-        size_t taken = fitting(segments + first, sealed - first);
-        uint64_t newer_rows = 0;
-        for (size_t i = 1; i < taken; i++)
-            newer_rows += segments[first + i].rows;
-        bool full = first + taken < sealed;
-        uint64_t growth = full ? MIN(policy->growth, 1) : policy->growth;
-        if (taken > 1 && newer_rows >= growth * segments[first].rows)
-            return (struct merge_plan){first, taken};
+        struct merge_size size = fitting(segments + first, sealed - first, terms.cases);
+        uint64_t growth =
+            size.rows < LONG_CHUNK_ROWS * size.cases ? policy->growth_if_short : policy->growth;
+        if (first + size.count < sealed) /* it can get no larger */
+            growth = MIN(growth, 1);
+        if (size.count > 1 && size.rows >= (growth + 1) * segments[first].rows)
+            return (struct merge_plan){first, size.count};
     }
     return (struct merge_plan){0};
 }
