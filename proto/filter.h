@@ -20,8 +20,10 @@ struct filter {
     bool without_probes, without_tainted, only_ok;
     bool without_telemetry;
     const struct value *shapes; /* the configuration's dimension names, or NULL */
-    /* Unless `shares` is 0, a selection has only this one of so many shares of the cases. */
+    /* Unless `shares` is 0, a selection has only this one of so many shares of the cases. The
+     * store chooses them, and keeps what it needs for that in `share_plan`. */
     uint32_t share, shares;
+    const struct planned_share *share_plan;
 };
 
 #define FILTER_ALL ((struct filter){.to_ms = TIME_MAX_MS + 1})

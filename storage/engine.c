@@ -172,6 +172,15 @@ struct selection view_select(struct view *view, const struct filter *filter)
     return curated_select(view, filter);
 }
 
+void view_plan_shares(struct view *view, struct filter *filter, uint64_t series_a_share,
+                      struct arena *arena)
+{
+    if (view_engine(view)->plan_shares)
+        view_engine(view)->plan_shares(view, filter, series_a_share, arena);
+    else
+        filter->shares = (uint32_t)(1 + view_totals(view).series / series_a_share);
+}
+
 void selection_release(struct selection *selection)
 {
     if (selection->own_arena)

@@ -38,6 +38,8 @@ struct store_engine {
     bool (*view_ok)(const struct view *, struct error *);
     void (*view_close)(struct view *);
     struct selection (*select)(struct view *, const struct filter *);
+    /* May be NULL, where any number of shares will do. */
+    void (*plan_shares)(struct view *, struct filter *, uint64_t series_a_share, struct arena *);
     bool (*has_environment_key)(struct view *, const char *key);
     bool (*scan)(const struct selection *, rows_visitor *, void *context, struct error *);
     bool (*extents)(const struct selection *, struct extent *zeroed, struct error *);

@@ -70,6 +70,9 @@ struct selection {
 /* The cases that can have matching records, found through the label index. A view names
  * dimensions by the `shapes` of its first filter that has them. */
 struct selection view_select(struct view *, const struct filter *);
+/* Sets the filter's `shares`, so that each has about so many series and costs only its own. They
+ * hold for later views too, but may lack cases that came since. The plan is in the arena. */
+void view_plan_shares(struct view *, struct filter *, uint64_t series_a_share, struct arena *);
 
 /* Frees its list of cases before the view would. A fleet's is large. */
 void selection_release(struct selection *);

@@ -1,6 +1,7 @@
 /* An alert for each series whose latest result breaks its budget. */
 #include "agent/alerts/detect.h"
 #include "agent/analysis/case_rules.h"
+#include "agent/analysis/cohorts/survey_read.h"
 #include "agent/analysis/display.h"
 #include "agent/analysis/keys.h"
 #include "proto/base/number.h"
@@ -110,6 +111,40 @@ static int compare_results(const void *a, const void *b)
                           &((const struct latest_result *)b)->stored->labels);
 }
 
+static bool search_cases(void *context, const struct selection *cases, struct error *err)
+{
+    struct budget_search search = *(struct budget_search *)context;
+    struct problem_search *detector = search.detector;
+    struct selection selection = *cases;
+    size_t kept = 0;
+    for (size_t i = 0; i < selection.cases.count; i++)
+        if (case_rules_get(detector->analysis->rules, &selection.cases.items[i].stored->labels,
+                           search.metric, "budget"))
+            selection.cases.items[kept++] = selection.cases.items[i];
+    selection.cases.count = kept;
+    selection.newest_first = true;
+    bool ok = view_scan(&selection, visit, &search, err);
+    array_sort(search.results.items, search.results.count, sizeof *search.results.items,
+               compare_results);
+    for (size_t i = 0; ok && i < search.results.count; i++)
+        judge(detector, &search.results.items[i]);
+    hash_map_free(&search.positions);
+    arena_free(&search.arena);
+    return ok;
+}
+
+static bool has_no_budget(void *context, const struct cohort *cohort)
+{
+    const struct budget_search *search = context;
+    value_each (rule, search->detector->analysis->rules) {
+        const struct value *suite = value_get(value_get(rule, "match"), "suite");
+        if (value_get(rule, "budget") && text_equal(member_text(rule, "metric"), search->metric) &&
+            (!suite || text_equal(suite->text, cohort->suite ? cohort->suite : "")))
+            return false;
+    }
+    return true;
+}
+
 static bool detect_metric(struct problem_search *detector, const char *metric, struct error *err)
 {
     struct filter filter = FILTER_ALL;
@@ -118,22 +153,11 @@ static bool detect_metric(struct problem_search *detector, const char *metric, s
     filter.from_ms = MAX(detector->window.now_ms - detector->max_age_ms, 0);
     filter.only_ok = filter.without_tainted = true;
     filter.without_probes = filter.without_telemetry = true;
-    struct selection selection = view_select(detector->view, &filter);
-    size_t kept = 0;
-    for (size_t i = 0; i < selection.cases.count; i++)
-        if (case_rules_get(detector->analysis->rules, &selection.cases.items[i].stored->labels,
-                           metric, "budget"))
-            selection.cases.items[kept++] = selection.cases.items[i];
-    selection.cases.count = kept;
-    selection.newest_first = true;
-    struct budget_search search = {detector, metric};
-    bool ok = view_scan(&selection, visit, &search, err);
-    array_sort(search.results.items, search.results.count, sizeof *search.results.items,
-               compare_results);
-    for (size_t i = 0; ok && i < search.results.count; i++)
-        judge(detector, &search.results.items[i]);
-    hash_map_free(&search.positions);
-    arena_free(&search.arena);
+    struct store_survey survey;
+    bool ok = survey_begin(&survey, detector->view, &filter, detector->analysis, false, err) &&
+              survey_select(&survey, &filter, has_no_budget, search_cases,
+                            &(struct budget_search){detector, metric}, err);
+    survey_end(&survey);
     return ok;
 }
 

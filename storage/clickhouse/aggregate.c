@@ -53,7 +53,8 @@ static void survey(const struct selection *selection, bool of_summaries, struct 
         extents[position].last_ms = take_time(&answer.in);
         extents[position].last_origin = read_fixed(&answer.in);
         if (!of_summaries)
-            ch_meet_origin(ch_view_of(selection->view), extents[position].last_origin);
+            ch_meet_origin(ch_view_of(selection->view), extents[position].last_origin,
+                           selection->cases.items[position].stored);
     }
     ch_answer_end(session, &answer);
     hash_map_free(&positions);
@@ -183,7 +184,7 @@ void ch_aggregate(const struct ch_aggregation *job)
         take_part(&ahead, &part);
         read_bytes(&ahead, job->keep_values ? take_length(&ahead) * sizeof(double) : 0);
         if (part.origin)
-            ch_meet_origin(view, part.origin);
+            ch_meet_origin(view, part.origin, NULL);
         if (ahead.failed || part.position >= job->selection->cases.count)
             bytes_fail(in);
     }

@@ -1,6 +1,7 @@
 #include "storage/clickhouse/cases.h"
 
 #include "proto/base/text.h"
+#include "storage/clickhouse/shares.h"
 #include "storage/clickhouse/where.h"
 
 #include <stdlib.h>
@@ -133,8 +134,7 @@ struct selection ch_select_on_hosts(struct ch_view *view, const struct filter *f
         ch_sql(&query, ")");
     }
     ch_and_switches(&query, &(struct filter){.without_telemetry = filter->without_telemetry});
-    if (filter->shares > 1)
-        ch_sql(&query, " AND case_id %% %" PRIu32 " = %" PRIu32, filter->shares, filter->share);
+    ch_and_share(&query, filter);
     if (hosts)
         ch_and_hosts(&query, hosts);
 

@@ -201,7 +201,7 @@ static void read_references(struct ch_view *view, struct bytes in, const struct 
     ARRAY(uint64_t) case_ids = {0};
     while (bytes_left(&in)) {
         *array_push(&case_ids) = read_fixed(&in);
-        ch_meet_origin(view, read_fixed(&in));
+        ch_meet_origin(view, read_fixed(&in), NULL);
         read_bytes(&in, 2 * sizeof(uint64_t));
         read_bytes(&in, take_length(&in) * sizeof(double));
         ch_skip_details(&in);

@@ -4,11 +4,20 @@
 
 #include <stdlib.h>
 
-void ch_meet_origin(struct ch_view *view, uint64_t origin)
+static void want_origin(struct ch_view *view, uint64_t origin, const struct stored_case *stored)
+{
+    size_t count = view->wanted_cases.count;
+    *array_push(&view->wanted_origins) = origin;
+    view->wants_origin_without_case |= !stored;
+    if (stored && (!count || view->wanted_cases.items[count - 1].stored != stored))
+        *array_push(&view->wanted_cases) = (struct selected_case){.stored = stored};
+}
+
+void ch_meet_origin(struct ch_view *view, uint64_t origin, const struct stored_case *stored)
 {
     size_t fresh = view->met_origins.count;
     if (hash_map_intern(&view->met_origins, hash_of_ids(origin, 0), fresh) == fresh)
-        *array_push(&view->wanted_origins) = origin;
+        want_origin(view, origin, stored);
 }
 
 static struct labels take_environment(struct ch_view *view, struct bytes *in)
@@ -29,6 +38,19 @@ static struct labels take_environment(struct ch_view *view, struct bytes *in)
     return *known;
 }
 
+/* The table is sorted by id, and the batches of one host's history span those of the whole fleet.
+ */
+static void and_ids_of_wanted_cases(struct ch_query *query, const struct ch_view *view,
+                                    uint64_t first_batch, uint64_t last_batch)
+{
+    ch_sql(query,
+           " AND (run = '' OR run GLOBAL IN (SELECT run FROM records WHERE batch >= %" PRIu64
+           " AND batch <= %" PRIu64,
+           first_batch, last_batch);
+    ch_and_cases(query, view->wanted_cases.items, view->wanted_cases.count);
+    ch_sql(query, "))");
+}
+
 static void read_wanted_runs(struct ch_view *view)
 {
     struct ch_query query = {0};
@@ -40,12 +62,16 @@ static void read_wanted_runs(struct ch_view *view)
         first = MIN(first, origin_batch(origin));
         last = MAX(last, origin_batch(origin));
     }
-    view->wanted_origins.count = 0;
     ch_sql(&query,
            "SELECT " CH_ORIGIN ", run, run_kind, commit, repo, commit_time_ms, `environment.key`, "
            "`environment.value` FROM runs WHERE batch >= %" PRIu64 " AND batch <= %" PRIu64
-           " AND " CH_ORIGIN " IN (SELECT wanted_origin FROM wanted)",
-           first, last);
+           " AND batch IN (SELECT intDiv(wanted_origin, %d) FROM wanted) AND " CH_ORIGIN
+           " IN (SELECT wanted_origin FROM wanted)",
+           first, last, 1 << ORIGIN_RUN_BITS);
+    if (!view->wants_origin_without_case)
+        and_ids_of_wanted_cases(&query, view, first, last);
+    view->wanted_origins.count = view->wanted_cases.count = 0;
+    view->wants_origin_without_case = false;
     struct ch_answer answer;
     struct bytes *in = &answer.in;
     for (ch_ask(&view->session, &query, &answer); ch_more(&answer);) {
@@ -66,8 +92,10 @@ const struct run *ch_run(struct view *public, uint64_t origin)
     static const struct run none;
     struct ch_view *view = ch_view_of(public);
     const struct run *run = origin ? ch_cache_get(&view->runs, hash_of_ids(origin, 0)) : &none;
-    if (!run && !ch_failed(&view->session)) {
-        *array_push(&view->wanted_origins) = origin;
+    /* The second time it asks without a case, whose record a mutation may have removed. */
+    for (int tries = 0; !run && !ch_failed(&view->session) && tries < 2; tries++) {
+        if (tries || !view->wanted_origins.count)
+            want_origin(view, origin, NULL);
         read_wanted_runs(view);
         run = ch_cache_get(&view->runs, hash_of_ids(origin, 0));
     }

@@ -3,8 +3,9 @@
 
 #include "storage/clickhouse/commit/state.h"
 
-/* Notes an origin of an answer, so that one query finds the runs of them all. */
-void ch_meet_origin(struct ch_view *, uint64_t origin);
+/* Notes an origin of an answer, so that one query finds the runs of them all. The case of its
+ * record, which may be NULL, spares that query the runs of other hosts. */
+void ch_meet_origin(struct ch_view *, uint64_t origin, const struct stored_case *);
 const struct run *ch_run(struct view *, uint64_t origin);
 
 /* Both inclusive; `last_ms` is -1 if the store has no such run. */

@@ -73,7 +73,7 @@ static uint64_t take_summary(struct ch_view *view, struct bytes *in, struct run_
         run->records += run->by_status[status] = read_fixed(in);
     run->last_ms = take_time(in);
     uint64_t last_origin = read_fixed(in);
-    ch_meet_origin(view, last_origin);
+    ch_meet_origin(view, last_origin, NULL);
     bool has_report = take_byte(in, 2);
     uint64_t origin = read_fixed(in);
     int64_t time_ms = take_time(in);

@@ -49,8 +49,9 @@ static struct bytes *index_answer(const struct selection *selection, struct byte
             bytes_fail(in);
             break;
         }
-        size_t metric_count = selection->cases.items[position].stored->metric_count;
-        ch_meet_origin(ch_view_of(selection->view), read_fixed(in));
+        const struct stored_case *stored = selection->cases.items[position].stored;
+        size_t metric_count = stored->metric_count;
+        ch_meet_origin(ch_view_of(selection->view), read_fixed(in), stored);
         read_bytes(in, UINT64_C(3) * FIELD_BYTES);
         expect_length(in, metric_count);
         read_bytes(in, metric_count * FIELD_BYTES);

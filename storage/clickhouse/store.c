@@ -15,6 +15,7 @@
 #include "storage/clickhouse/run_rows.h"
 #include "storage/clickhouse/runs.h"
 #include "storage/clickhouse/scan.h"
+#include "storage/clickhouse/shares.h"
 #include "storage/clickhouse/totals.h"
 #include "storage/lmdb/lmdb.h"
 
@@ -178,6 +179,7 @@ static const struct store_engine ch_engine = {
     .view_ok = is_ok,
     .view_close = close_view,
     .select = ch_select,
+    .plan_shares = ch_plan_shares,
     .has_environment_key = ch_has_environment_key,
     .scan = ch_scan,
     .extents = ch_extents,

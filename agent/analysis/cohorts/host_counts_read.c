@@ -150,10 +150,12 @@ static bool count_store(struct store_host_counts *host_counts, struct store_surv
 {
     clear(host_counts);
     struct filter filter = all_results(survey);
-    filter.shares = (uint32_t)(1 + view_totals(survey->relay.view).series / SERIES_A_SHARE);
+    struct arena arena = {0};
+    view_plan_shares(survey->relay.view, &filter, SERIES_A_SHARE, &arena);
     bool ok = view_ok(survey->relay.view, err);
     for (; ok && filter.share < filter.shares; filter.share++)
         ok = count_cases(host_counts, view_relay_next(&survey->relay), &filter, err);
+    arena_free(&arena);
     return ok;
 }
 

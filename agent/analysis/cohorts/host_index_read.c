@@ -71,7 +71,8 @@ bool host_index_read(struct host_index *host_index, struct view_relay *relay,
                      const struct filter *scope, struct error *err)
 {
     struct filter filter = *scope;
-    filter.shares = (uint32_t)(1 + view_totals(relay->view).series / SERIES_A_SHARE);
+    struct arena arena = {0};
+    view_plan_shares(relay->view, &filter, SERIES_A_SHARE, &arena);
     bool ok = view_ok(relay->view, err);
     for (filter.share = 0; ok && filter.share < filter.shares; filter.share++) {
         struct view *view = view_relay_next(relay);
@@ -81,6 +82,7 @@ bool host_index_read(struct host_index *host_index, struct view_relay *relay,
         ok = view_scan(&selection, take_rows, &scan, err) && view_ok(view, err);
         free(scan.cases);
     }
+    arena_free(&arena);
     return ok;
 }
 

@@ -79,6 +79,7 @@ bool ch_view_end(struct ch_view *view, struct error *err)
         view->free_details(view->details);
     hash_map_free(&view->met_origins);
     free(view->wanted_origins.items);
+    free(view->wanted_cases.items);
     arena_free(&view->arena);
     free(view);
     return ok;

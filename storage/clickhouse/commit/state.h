@@ -80,6 +80,8 @@ struct ch_view {
     const struct value *shapes;
     struct ch_cache texts, cases, metric_lists, runs, spans, environments, environment_keys;
     ARRAY(uint64_t) wanted_origins; /* met in answers; their runs are read when one is needed */
+    ARRAY(struct selected_case) wanted_cases; /* with records of those origins */
+    bool wants_origin_without_case;
     struct hash_map met_origins;
     uint64_t timelines;
     struct ch_details *details;
