@@ -313,8 +313,10 @@ static void perform_once(struct ch_session *session, struct transfer *t)
                 "the question is longer than this ClickHouse takes; filter on fewer keys");
     else if (status != 200)
         fail_as_told(session, t, status);
-    /* 18.16 may leave the line end after a form unread, and take it for the next request. */
-    t->was_misread = status == 400 && t->reply_bytes == 0 && new_connections == 0;
+    /* 18.16 may leave the line end after a form unread, and take it for the next request. It may
+     * also answer on a used connection with something that is not HTTP. */
+    t->was_misread = new_connections == 0 && t->reply_bytes == 0 &&
+                     (status == 400 || (result == CURLE_UNSUPPORTED_PROTOCOL && sent_bytes > 0));
 }
 
 /* A refused insert leaves nothing on its way, but may have stored some partitions. Where that would

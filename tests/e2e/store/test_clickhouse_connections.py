@@ -5,6 +5,9 @@ import select
 import socket
 import urllib.parse
 import uuid
+from collections import Counter
+
+import pytest
 
 from tests.support.clickhouse import Proxy
 from tests.support.harness import wait_for
@@ -23,9 +26,25 @@ class LateLineEnds(Link):
             sink.sendall(data[cut:])
 
 
-def test_a_line_end_that_the_server_left_unread_fails_no_request(databases, start_daemon, tmp_path):
+class StrayBytes(Link):
+    """The end of an earlier reply comes before every fifth one on a connection."""
+
+    def __init__(self, port):
+        self.replies = Counter()
+        super().__init__(port)
+
+    def deliver(self, sink, data):
+        is_reply = data.startswith(b"HTTP/1.1 ")
+        self.replies[sink] += is_reply
+        sink.sendall(b"0\r\n\r\n" * (is_reply and self.replies[sink] % 5 == 0) + data)
+
+
+@pytest.mark.parametrize("faulty_link", [LateLineEnds, StrayBytes])
+def test_what_is_left_on_a_connection_fails_no_request(
+    faulty_link, databases, start_daemon, tmp_path
+):
     port = int(databases.server.url.rpartition(":")[2])
-    with contextlib.closing(LateLineEnds(port)) as link:
+    with contextlib.closing(faulty_link(port)) as link:
         flags = ("--data", tmp_path / "a", "--listen", "127.0.0.1:0")
         url = f"{link.url}/{databases.name()}"
         aggregator = start_daemon("aggregator", *flags, "--clickhouse", url)
