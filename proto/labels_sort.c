@@ -16,15 +16,18 @@ struct numbered_label {
     size_t number;
 };
 
-/* Of the labels at one place of the sets. A set that has ended has the rank 0. */
-struct rank_range {
-    uint32_t low, high;
+/* The labels at one position of the sets. */
+struct label_place {
+    struct label_numbers numbers;
+    struct label latest;
+    uint32_t latest_number;
 };
 
 struct label_sorter {
-    size_t count, places;
+    size_t count, place_count, shortest;
+    struct label_place *places;
     size_t *starts;  /* of each set in `ranks`, and the end of the last */
-    uint32_t *ranks; /* of every set's labels */
+    uint32_t *ranks; /* of every set's labels; their numbers until their place has had its turn */
     uint32_t *order, *next_order, *digits;
 };
 
@@ -35,52 +38,41 @@ static int compare_labels(const void *a, const void *b)
     return labels_compare(&(struct labels){&x, 1}, &(struct labels){&y, 1});
 }
 
-/* For each number. Equal labels at different addresses share a rank. */
-static uint32_t *rank_labels(const struct label_numbers *numbers)
+/* For each number, from `*span` on, which becomes the last rank plus one. Equal labels at different
+ * addresses share a rank. */
+static uint32_t *rank_labels(const struct label_numbers *numbers, size_t *span)
 {
     struct numbered_label *sorted = memory_new(numbers->count, sizeof *sorted);
-    for (const struct label_slot *slot = numbers->slots, *end = slot + numbers->capacity;
-         slot < end; slot++)
-        if (slot->label.key)
-            sorted[slot->number] = (struct numbered_label){slot->label, slot->number};
+    for (size_t i = 0; i < numbers->capacity; i++) {
+        struct label_slot slot = numbers->slots[i];
+        if (slot.label.key)
+            sorted[slot.number] = (struct numbered_label){slot.label, slot.number};
+    }
     array_sort(sorted, numbers->count, sizeof *sorted, compare_labels);
-    uint32_t *rank_of = memory_new(numbers->count, sizeof *rank_of), rank = 0;
-    for (size_t i = 0; i < numbers->count; i++)
-        rank_of[sorted[i].number] = rank += i == 0 || compare_labels(&sorted[i - 1], &sorted[i]);
+    uint32_t *rank_of = memory_new(numbers->count, sizeof *rank_of);
+    for (size_t i = 0; i < numbers->count; i++) {
+        *span += i == 0 || compare_labels(&sorted[i - 1], &sorted[i]);
+        rank_of[sorted[i].number] = (uint32_t)*span - 1;
+    }
     free(sorted);
     return rank_of;
 }
 
-static void find_ranks(struct label_sorter *s, const char *items, size_t size)
+static void number_labels(const struct label_sorter *s, const char *items, size_t size)
 {
-    struct label_numbers numbers = {0};
     uint32_t *at = s->ranks;
     for (size_t i = 0; i < s->count; i++) {
-        const struct labels labels = *(const struct labels *)(items + i * size);
-        for (size_t place = 0; place < labels.count; place++)
-            *at++ = (uint32_t)label_number(&numbers, labels.items[place]);
+        const struct labels *labels = (const struct labels *)(items + i * size);
+        struct label_place *place = s->places;
+        for (size_t j = 0, count = labels->count; j < count; j++, place++) {
+            struct label label = labels->items[j];
+            if (label.value != place->latest.value || label.key != place->latest.key) {
+                place->latest = label;
+                place->latest_number = (uint32_t)label_number(&place->numbers, label);
+            }
+            *at++ = place->latest_number;
+        }
     }
-    uint32_t *rank_of = numbers.count ? rank_labels(&numbers) : NULL;
-    for (uint32_t *rank = s->ranks; rank_of && rank < at; rank++)
-        *rank = rank_of[*rank];
-    free(rank_of);
-    label_numbers_free(&numbers);
-}
-
-static inline uint32_t rank_at(const struct label_sorter *s, size_t item, size_t place)
-{
-    size_t at = s->starts[item] + place;
-    return at < s->starts[item + 1] ? s->ranks[at] : 0;
-}
-
-static struct rank_range range_at(const struct label_sorter *s, size_t place)
-{
-    struct rank_range range = {UINT32_MAX, 0};
-    for (size_t i = 0; i < s->count; i++) {
-        uint32_t rank = rank_at(s, i, place);
-        range = (struct rank_range){MIN(range.low, rank), MAX(range.high, rank)};
-    }
-    return range;
 }
 
 /* By the digits, which are below `base`, and zeroes them. */
@@ -99,20 +91,32 @@ static void deal_out(struct label_sorter *s, size_t base)
     free(next);
 }
 
-/* Neighbouring places make one digit, as long as it has no more values than there are sets. */
+static void add_to_digits(const struct label_sorter *s, size_t place, const uint32_t *rank_of,
+                          uint32_t base)
+{
+    for (size_t i = 0; i < s->count; i++) {
+        size_t at = s->starts[i] + place;
+        if (at < s->starts[i + 1])
+            s->digits[i] += base * (s->ranks[at] = rank_of[s->ranks[at]]);
+    }
+}
+
+/* Neighbouring places make one digit, as long as it has no more values than there are sets. A set
+ * that has ended has the rank 0. */
 static void find_order(struct label_sorter *s)
 {
     size_t base = 1;
-    for (size_t place = s->places; place-- > 0;) {
-        struct rank_range range = range_at(s, place);
-        size_t span = (size_t)range.high - range.low + 1;
-        if (base > 1 && span > s->count / base) {
+    for (size_t place = s->place_count; place-- > 0;) {
+        size_t span = place >= s->shortest;
+        uint32_t *rank_of = rank_labels(&s->places[place].numbers, &span);
+        label_numbers_free(&s->places[place].numbers);
+        if (base > 1 && span * base > s->count) {
             deal_out(s, base);
             base = 1;
         }
-        for (size_t i = 0; span > 1 && i < s->count; i++)
-            s->digits[i] += (uint32_t)base * (rank_at(s, i, place) - range.low);
+        add_to_digits(s, place, rank_of, (uint32_t)base);
         base *= span;
+        free(rank_of);
     }
     deal_out(s, base);
 }
@@ -144,23 +148,27 @@ static void rearrange(const struct label_sorter *s, char *items, size_t size,
 
 void labels_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
 {
-    if (count <= FEW_ITEMS || count >= UINT32_MAX) {
+    if (count <= FEW_ITEMS) {
         array_sort(items, count, size, compare);
         return;
     }
     uint32_t *room = memory_new(3 * count, sizeof *room);
-    struct label_sorter s = {count, .starts = memory_new(count + 1, sizeof *s.starts),
-                             .order = room, room + count, room + 2 * count};
+    struct label_sorter s = {
+        count,         .shortest = SIZE_MAX, .starts = memory_new(count + 1, sizeof *s.starts),
+        .order = room, room + count,         room + 2 * count};
     for (size_t i = 0; i < count; i++) {
         size_t places = ((const struct labels *)((char *)items + i * size))->count;
         s.order[i] = (uint32_t)i;
         s.starts[i + 1] = s.starts[i] + places;
-        s.places = MAX(s.places, places);
+        s.place_count = MAX(s.place_count, places);
+        s.shortest = MIN(s.shortest, places);
     }
     s.ranks = memory_resize(NULL, s.starts[count], sizeof *s.ranks);
-    find_ranks(&s, items, size);
+    s.places = memory_new(s.place_count, sizeof *s.places);
+    number_labels(&s, items, size);
     find_order(&s);
     rearrange(&s, items, size, compare);
+    free(s.places);
     free(s.ranks);
     free(s.starts);
     free(room);

@@ -49,6 +49,10 @@ typedef double lanes __attribute__((vector_size(LANES * sizeof(double))));
 typedef int64_t lane_bits __attribute__((vector_size(sizeof(lanes))));
 
 #define CHOOSE(mask, yes, no) (lanes)(((mask) & (lane_bits)(yes)) | (~(mask) & (lane_bits)(no)))
+#define OF_EACH(items, member)                                                                     \
+    {                                                                                              \
+        (items)[0].member, (items)[1].member, (items)[2].member, (items)[3].member                 \
+    }
 
 /* exact_sum_add() for several sums side by side. The count is a multiple of their number. */
 static inline void add_in_lanes(struct sum_and_range *total, const double *values, size_t count)
@@ -101,11 +105,13 @@ struct bucket_stretch stretch_of_rows(const struct rows *rows, size_t first, siz
 static inline void offer_last(struct rollup_bucket *bucket, const struct rows *rows,
                               const double *values, size_t row)
 {
-    if (bucket->count &&
-        compare_last(rows->time_ms[row], rows->stored, rows->origin[row], bucket) < 0)
+    int64_t time_ms = rows->time_ms[row];
+    if (time_ms <= bucket->last_ms && bucket->count &&
+        (time_ms < bucket->last_ms ||
+         compare_last(time_ms, rows->stored, rows->origin[row], bucket) < 0))
         return;
     bucket->last = values[row];
-    bucket->last_ms = rows->time_ms[row];
+    bucket->last_ms = time_ms;
     bucket->last_origin = rows->origin[row];
     bucket->last_case = rows->stored;
 }
@@ -125,6 +131,66 @@ WIDE_VECTORS void bucket_add_stretch(struct rollup_bucket *bucket, const struct 
     }
     bucket->tainted += stretch->tainted;
     bucket->count += more;
+}
+
+/* add_values() for as many buckets as there are lanes, since a week is too short for lanes of its
+ * own. The rows follow each other. */
+static inline void add_side_by_side(struct rollup_bucket *buckets, const double *values,
+                                    size_t each)
+{
+    lanes high = OF_EACH(buckets, sum.high), low = OF_EACH(buckets, sum.low);
+    lanes first = {values[0], values[each], values[2 * each], values[3 * each]};
+    lane_bits is_empty = (lane_bits){!buckets[0].count, !buckets[1].count, !buckets[2].count,
+                                     !buckets[3].count} != 0;
+    lanes min = CHOOSE(is_empty, first, (lanes)OF_EACH(buckets, min));
+    lanes max = CHOOSE(is_empty, first, (lanes)OF_EACH(buckets, max));
+    for (const double *at = values; at < values + each; at++) {
+        lanes term = {at[0], at[each], at[2 * each], at[3 * each]};
+        lanes sum = high + term, absorbed = sum - high;
+        low += (high - (sum - absorbed)) + (term - absorbed);
+        high = sum;
+        min = CHOOSE(min < term, min, term);
+        max = CHOOSE(max > term, max, term);
+    }
+    for (size_t lane = 0; lane < LANES; lane++) {
+        buckets[lane].sum = (struct exact_sum){high[lane], low[lane]};
+        buckets[lane].min = min[lane];
+        buckets[lane].max = max[lane];
+    }
+}
+
+static inline bool fit_side_by_side(const struct bucket_stretch *stretches)
+{
+    size_t each = stretches->end - stretches->first;
+    bool fit = each > 1 && each < 3 * LANES;
+    for (size_t lane = 1; lane < LANES; lane++)
+        fit &= stretches[lane].end == stretches->end + lane * each;
+    return fit;
+}
+
+static inline void count_in(struct rollup_bucket *bucket, const struct rows *rows,
+                            const double *values, const struct bucket_stretch *stretch)
+{
+    offer_last(bucket, rows, values, stretch->end - 1);
+    bucket->tainted += stretch->tainted;
+    bucket->count += stretch->end - stretch->first;
+}
+
+WIDE_VECTORS void bucket_add_stretches(struct rollup_bucket *buckets, const struct rows *rows,
+                                       const double *values, const struct bucket_stretch *stretches,
+                                       size_t count)
+{
+    const struct rows own = {.stored = rows->stored, .time_ms = rows->time_ms, rows->origin};
+    for (const struct bucket_stretch *at = stretches, *end = at + count; at < end;) {
+        if ((size_t)(end - at) < LANES || !fit_side_by_side(at)) {
+            add_values(buckets, values + at->first, at->end - at->first);
+            count_in(buckets++, &own, values, at++);
+            continue;
+        }
+        add_side_by_side(buckets, values + at->first, at->end - at->first);
+        for (size_t lane = 0; lane < LANES; lane++)
+            count_in(buckets++, &own, values, at++);
+    }
 }
 
 void bucket_add(struct rollup_bucket *bucket, const struct rows *rows, const double *values,

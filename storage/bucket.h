@@ -18,6 +18,9 @@ void bucket_add_stretch(struct rollup_bucket *, const struct rows *, const doubl
                         const struct bucket_stretch *, bool keep_values);
 void bucket_add(struct rollup_bucket *, const struct rows *, const double *values, size_t first,
                 size_t end, bool keep_values);
+/* Adds stretches that follow each other, each to a bucket of its own, and keeps no values. */
+void bucket_add_stretches(struct rollup_bucket *, const struct rows *, const double *values,
+                          const struct bucket_stretch *, size_t count);
 /* Adds those rows of every case in the pile. */
 void bucket_add_pile(struct rollup_bucket *, const struct pile *, const struct bucket_stretch *);
 /* Adds a row that summarises expired telemetry. */

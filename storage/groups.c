@@ -237,7 +237,9 @@ static const char **keep_varying(struct groups *g, const struct rows *rows, size
         char scratch[RUN_ID_BYTES];
         if (g->keys.items[i].varies)
             values[i] = rows_label(rows, row, g->keys.items[i].name, scratch);
-        if (values[i] == scratch)
+        if (values[i] && !*values[i])
+            values[i] = NULL;
+        else if (values[i] == scratch)
             values[i] = arena_text(g->arena, scratch);
     }
     return values;
@@ -263,11 +265,11 @@ static struct labels labels_of(struct groups *g, const struct group_plan *plan, 
 {
     const struct group_key *keys = g->keys.items;
     const char *const *varying = plan->row_part ? g->varying.items[variant] : plan->values;
-    struct label *items = arena_new(g->arena, g->keys.count, sizeof *items);
+    struct label *items = groups_take_room(g, g->keys.count * sizeof *items);
     size_t count = 0;
     for (size_t i = 0, end = g->keys.count; i < end; i++) {
         const char *value = (keys[i].varies ? varying : plan->values)[i];
-        if (value && *value)
+        if (value)
             items[count++] = (struct label){keys[i].name, value};
     }
     return (struct labels){items, count, count};

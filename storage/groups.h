@@ -35,6 +35,8 @@ struct groups {
     struct hash_map variants;     /* by the hash of their values */
     ARRAY(const char **) varying; /* for each variant, the values of the keys that vary */
     struct buffer spelled;
+    char *room; /* of the arena */
+    size_t room_bytes;
 };
 
 void groups_init(struct groups *, const struct rollup_query *, const struct selection *,
@@ -47,4 +49,15 @@ void groups_split(struct groups *, struct selection *, struct groups *other,
 uint32_t groups_variant(struct groups *, const struct rows *, size_t row);
 /* The series' position in the rollup. A new one takes the unit and direction of these rows. */
 size_t groups_series(struct groups *, const struct rows *, uint32_t variant, struct rollup *);
+/* arena_new() for the many small parts of series, with fewer calls. The size is a multiple of 8. */
+static inline void *groups_take_room(struct groups *g, size_t bytes)
+{
+    if (bytes > g->room_bytes || !g->room) {
+        g->room_bytes = MAX(bytes, MIN(g->arena->total, 8 * 1024));
+        g->room = arena_new(g->arena, g->room_bytes, 1);
+    }
+    g->room_bytes -= bytes;
+    g->room += bytes;
+    return g->room - bytes;
+}
 void groups_free(struct groups *);

@@ -1,7 +1,6 @@
 #include "agent/api/series_heading.h"
 
 #include "agent/analysis/display.h"
-#include "proto/record.h"
 
 #include <stdlib.h>
 
@@ -22,6 +21,7 @@ struct spelling {
 
 /* In JSON, both end with what stands between them and the next. */
 struct spelled_label {
+    struct label label;
     struct spelling member, in_name;
 };
 
@@ -62,6 +62,7 @@ static struct spelling spell_in_name(struct heading_writer *writer, struct label
 static void spell(struct heading_writer *writer, struct label label, enum emit_syntax syntax)
 {
     struct spelled_label *spelled = array_push(&writer->spelled);
+    spelled->label = label;
     spelled->member = spell_member(&writer->spellings, label, syntax);
     spelled->in_name = spell_in_name(writer, label, syntax);
     memset(buffer_reserve(&writer->spellings, COPY_STEP), 0, COPY_STEP);
@@ -70,7 +71,8 @@ static void spell(struct heading_writer *writer, struct label label, enum emit_s
 static void forget_spellings(struct heading_writer *writer)
 {
     label_numbers_free(&writer->numbers);
-    writer->spelled.count = writer->spellings.length = 0;
+    writer->spelled.count = writer->spellings.length = writer->latest.count = 0;
+    writer->latest_bytes = writer->named.count = 0;
 }
 
 static void find_named(struct heading_writer *writer, const struct labels *labels)
@@ -82,24 +84,35 @@ static void find_named(struct heading_writer *writer, const struct labels *label
         for (size_t i = 0; i < labels->count; i++)
             if (strcmp(labels->items[i].key, *key) == 0)
                 *array_push(&writer->named) = i;
-    writer->latest = *labels;
 }
 
-/* Also finds those of them that make up the name. */
-static inline void find_spellings(struct heading_writer *writer, const struct labels *labels,
-                                  enum emit_syntax syntax, struct spelled_label *found)
+static size_t bytes_of_label(const struct spelled_label *spelled)
+{
+    return (size_t)spelled->member.length + spelled->in_name.length;
+}
+
+static inline void make_latest(struct heading_writer *writer, const struct labels *labels,
+                               enum emit_syntax syntax)
 {
     const struct label *items = labels->items;
-    bool same_count = labels->count == writer->latest.count, same_keys = true;
-    const struct label *latest = same_count ? writer->latest.items : items;
-    for (size_t i = 0, count = labels->count; i < count; i++) {
+    size_t count = labels->count;
+    bool same_keys = count == writer->latest.count;
+    if (!same_keys)
+        for (writer->latest.count = writer->latest_bytes = 0; writer->latest.count < count;)
+            array_push(&writer->latest);
+    struct spelled_label *latest = writer->latest.items;
+    for (size_t i = 0; i < count; i++) {
+        if (items[i].value == latest[i].label.value && items[i].key == latest[i].label.key)
+            continue;
         size_t number = label_number(&writer->numbers, items[i]);
         if (number == writer->spelled.count)
             spell(writer, items[i], syntax);
-        found[i] = writer->spelled.items[number];
-        same_keys &= items[i].key == latest[i].key;
+        const struct spelled_label *spelled = &writer->spelled.items[number];
+        same_keys &= !writer->keys || items[i].key == latest[i].label.key;
+        writer->latest_bytes += bytes_of_label(spelled) - bytes_of_label(&latest[i]);
+        latest[i] = *spelled;
     }
-    if (!same_count || (writer->keys && !same_keys))
+    if (!same_keys)
         find_named(writer, labels);
 }
 
@@ -114,54 +127,44 @@ static inline char *copy_spelling(char *to, const char *spellings, struct spelli
     return to + spelling.length;
 }
 
-static inline size_t name_bytes(const struct heading_writer *writer,
-                                const struct spelled_label *found)
-{
-    size_t bytes = 0;
-    for (size_t i = 0; i < writer->named.count; i++)
-        bytes += found[writer->named.items[i]].in_name.length;
-    return bytes;
-}
-
-static inline char *copy_name(char *to, const struct heading_writer *writer,
-                              const struct spelled_label *found)
+static inline char *copy_name(char *to, const struct heading_writer *writer)
 {
     const char *spellings = writer->spellings.data;
+    const struct spelled_label *latest = writer->latest.items;
     for (const size_t *named = writer->named.items, *end = named + writer->named.count; named < end;
          named++)
-        to = copy_spelling(to, spellings, found[*named].in_name);
+        to = copy_spelling(to, spellings, latest[*named].in_name);
     return to - strlen(DISPLAY_SEPARATOR);
 }
 
-static void write_json(const struct heading_writer *writer, struct emitter *e,
-                       const struct spelled_label *found, size_t count)
+static void write_json(const struct heading_writer *writer, struct emitter *e)
 {
-    size_t bytes = sizeof BEFORE_LABELS + sizeof BEFORE_NAME + name_bytes(writer, found);
-    for (size_t i = 0; i < count; i++)
-        bytes += found[i].member.length;
     emit_written_items(e, &(struct buffer){0}, 2);
     const char *spellings = writer->spellings.data;
-    char *at = mempcpy(buffer_reserve(e->out, bytes + COPY_STEP), LITERAL(BEFORE_LABELS));
-    for (size_t i = 0; i < count; i++)
-        at = copy_spelling(at, spellings, found[i].member);
-    at = copy_name(mempcpy(at - strlen(","), LITERAL(BEFORE_NAME)), writer, found);
+    char *at = buffer_reserve(e->out, sizeof BEFORE_LABELS + sizeof BEFORE_NAME +
+                                          writer->latest_bytes + COPY_STEP);
+    at = mempcpy(at, LITERAL(BEFORE_LABELS));
+    for (const struct spelled_label *label = writer->latest.items,
+                                    *end = label + writer->latest.count;
+         label < end; label++)
+        at = copy_spelling(at, spellings, label->member);
+    at = copy_name(mempcpy(at - strlen(","), LITERAL(BEFORE_NAME)), writer);
     *at++ = '"';
     e->out->length = (size_t)(at - e->out->data);
 }
 
-static void write_msgpack(struct heading_writer *writer, struct emitter *e,
-                          const struct spelled_label *found, size_t count)
+static void write_msgpack(struct heading_writer *writer, struct emitter *e)
 {
     emit_map(e, "labels");
-    for (size_t i = 0; i < count; i++) {
-        struct spelling member = found[i].member;
+    for (size_t i = 0; i < writer->latest.count; i++) {
+        struct spelling member = writer->latest.items[i].member;
         emit_written_items(
             e, &(struct buffer){writer->spellings.data + member.start, member.length}, 1);
     }
     emit_end(e);
     writer->name.length = 0;
-    char *name = buffer_reserve(&writer->name, name_bytes(writer, found) + COPY_STEP);
-    *copy_name(name, writer, found) = '\0';
+    char *name = buffer_reserve(&writer->name, writer->latest_bytes + COPY_STEP);
+    *copy_name(name, writer) = '\0';
     emit_text(e, "name", name);
 }
 
@@ -176,24 +179,23 @@ static void write_plainly(const struct heading_writer *writer, struct emitter *e
 
 void heading_emit(struct heading_writer *writer, struct emitter *e, const struct labels *labels)
 {
-    struct spelled_label found[RECORD_MAX_LABELS];
-    bool has_table = writer->series++ >= SERIES_WORTH_A_TABLE && labels->count <= COUNT_OF(found);
     if (writer->spellings.length > MOST_SPELLED_BYTES)
         forget_spellings(writer);
-    if (has_table)
-        find_spellings(writer, labels, e->syntax, found);
-    if (!has_table || !writer->named.count)
+    if (writer->series++ >= SERIES_WORTH_A_TABLE)
+        make_latest(writer, labels, e->syntax);
+    if (!writer->named.count)
         write_plainly(writer, e, labels);
     else if (e->syntax == EMIT_JSON)
-        write_json(writer, e, found, labels->count);
+        write_json(writer, e);
     else
-        write_msgpack(writer, e, found, labels->count);
+        write_msgpack(writer, e);
 }
 
 void heading_writer_free(struct heading_writer *writer)
 {
     label_numbers_free(&writer->numbers);
     free(writer->spelled.items);
+    free(writer->latest.items);
     free(writer->named.items);
     buffer_free(&writer->spellings);
     buffer_free(&writer->name);

@@ -246,18 +246,28 @@ void emit_texts(struct emitter *e, const char *key, const char *const *texts, si
     emit_end(e);
 }
 
+static void write_json_numbers(struct buffer *out, const double *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        char *at = buffer_reserve(out, 1 + NUMBER_TEXT_BYTES);
+        *at++ = i ? ',' : '[';
+        at = isfinite(numbers[i]) ? at + number_format(numbers[i], at) : stpcpy(at, "null");
+        out->length = (size_t)(at - out->data);
+    }
+    buffer_add_char(out, ']');
+}
+
 void emit_numbers(struct emitter *e, const char *key, const double *numbers, size_t count)
 {
-    emit_list(e, key);
-    for (size_t i = 0; i < count; i++) {
-        if (i == 0 || e->syntax != EMIT_JSON || !isfinite(numbers[i])) {
-            emit_number(e, NULL, numbers[i]);
-            continue;
-        }
-        char *at = buffer_reserve(e->out, 1 + NUMBER_TEXT_BYTES);
-        *at = ',';
-        e->out->length += 1 + number_format(numbers[i], at + 1);
+    if (e->syntax == EMIT_JSON && count) {
+        begin_member(e, key);
+        write_json_numbers(e->out, numbers, count);
+        offer_to_drain(e);
+        return;
     }
+    emit_list(e, key);
+    for (size_t i = 0; i < count; i++)
+        emit_number(e, NULL, numbers[i]);
     emit_end(e);
 }
 

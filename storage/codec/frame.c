@@ -10,6 +10,8 @@
 #include <assert.h>
 #include <endian.h>
 
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
 enum {
     IN_PIECES = 65,
     PIECE_BITS = 16,     /* its length and width, and something for the time it takes to read */
@@ -252,20 +254,21 @@ WIDE_VECTORS static void unpack_groups(const uint8_t *bytes, const struct bit_pa
 }
 
 /* `bytes` start with the bits, and may go on after them. */
-static void unpack(struct bytes bytes, struct bit_packing p, struct row_range range,
-                   int64_t *numbers)
+static void unpack(const uint8_t *bytes, size_t size, const struct bit_packing *packing,
+                   size_t first, size_t rows, int64_t *numbers)
 {
+    const struct bit_packing p = {packing->base, packing->step, packing->width};
     if (p.width == 0) {
-        for (size_t i = 0; i < range.end - range.first; i++)
+        for (size_t i = 0; i < rows; i++)
             numbers[i] = (int64_t)p.base;
         return;
     }
     uint64_t mask = UINT64_MAX >> (64 - p.width);
-    size_t size = bytes_left(&bytes), bit = range.first * p.width, end = range.end * p.width;
+    size_t bit = first * p.width, end = bit + rows * p.width;
     if (p.width > ONE_LOAD_WIDTH || size < 8) {
         for (; bit < end; bit += p.width)
             *numbers++ =
-                (int64_t)(p.base + p.step * (bits_byte_by_byte(bytes.at, bit, p.width) & mask));
+                (int64_t)(p.base + p.step * (bits_byte_by_byte(bytes, bit, p.width) & mask));
         return;
     }
     /* No load may pass the end, so the last rows all come out of the last eight bytes. */
@@ -274,26 +277,35 @@ static void unpack(struct bytes bytes, struct bit_packing p, struct row_range ra
         bit + FRAME_GROUP_ROWS * p.width <= MIN(end, last_load)) {
         size_t groups =
             (uint32_t)(MIN(end, last_load) - bit) / (uint32_t)(FRAME_GROUP_ROWS * p.width);
-        unpack_groups(bytes.at + bit / 8, &p, groups, numbers);
+        unpack_groups(bytes + bit / 8, packing, groups, numbers);
         numbers += groups * FRAME_GROUP_ROWS;
         bit += groups * FRAME_GROUP_ROWS * p.width;
     }
     for (size_t stop = MIN(end, last_load); bit < stop; bit += p.width)
-        *numbers++ = (int64_t)(p.base + p.step * (load(bytes.at + bit / 8) >> bit % 8 & mask));
-    for (uint64_t word = load(bytes.at + size - 8); bit < end; bit += p.width)
+        *numbers++ = (int64_t)(p.base + p.step * (load(bytes + bit / 8) >> bit % 8 & mask));
+    for (uint64_t word = load(bytes + size - 8); bit < end; bit += p.width)
         *numbers++ = (int64_t)(p.base + p.step * (word >> (bit - last_load) & mask));
 }
 
-static void read_bits(struct bytes *in, struct bit_packing packing, size_t rows,
-                      struct row_range range, int64_t *numbers)
+/* These two are inlined, since a struct that is passed through memory just after its fields were
+ * written stalls the processor for longer than reading a row takes. */
+static ALWAYS_INLINE void read_bits(struct bytes *in, struct bit_packing p, size_t rows,
+                                    struct row_range range, int64_t *numbers)
 {
-    struct bytes bytes = *in;
-    read_bytes(in, packing.width <= 64 ? (rows * packing.width + 7) / 8 : UINT64_MAX);
-    if (!in->failed && range.first < range.end)
-        unpack(bytes, packing, range, numbers);
+    const uint8_t *bytes = in->at;
+    size_t size = bytes_left(in), bit = range.first * p.width;
+    read_bytes(in, p.width <= 64 ? (rows * p.width + 7) / 8 : UINT64_MAX);
+    if (in->failed || range.first >= range.end)
+        return;
+    if (range.end - range.first == 1 && p.width <= ONE_LOAD_WIDTH && bit / 8 + 8 <= size) {
+        uint64_t mask = (UINT64_C(1) << p.width) - 1;
+        numbers[0] = (int64_t)(p.base + p.step * (load(bytes + bit / 8) >> bit % 8 & mask));
+        return;
+    }
+    unpack(bytes, size, &p, range.first, range.end - range.first, numbers);
 }
 
-static struct bit_packing read_header(struct bytes *in)
+static ALWAYS_INLINE struct bit_packing read_header(struct bytes *in)
 {
     struct bit_packing packing = {.width = read_varint(in)};
     packing.base = (uint64_t)read_signed(in);
@@ -301,8 +313,9 @@ static struct bit_packing read_header(struct bytes *in)
     return packing;
 }
 
-static void read_pieces(struct bytes *in, struct bit_packing frame, size_t count,
-                        struct row_range range, int64_t *numbers)
+__attribute__((noinline)) static void read_pieces(struct bytes *in, uint64_t base, uint64_t step,
+                                                  size_t count, struct row_range range,
+                                                  int64_t *numbers)
 {
     int64_t tables[TABLE_COUNT][FRAME_MAX_PIECES];
     uint64_t piece_count = read_varint(in);
@@ -316,8 +329,8 @@ static void read_pieces(struct bytes *in, struct bit_packing frame, size_t count
         size_t groups = MIN((uint64_t)tables[TABLE_GROUPS][i], FRAME_MAX_PIECES);
         size_t end = MIN(row + groups * FRAME_GROUP_ROWS, count);
         size_t from = MAX(row, range.first), to = MAX(from, MIN(end, range.end));
-        struct bit_packing piece = {frame.base + frame.step * (uint64_t)tables[TABLE_LOWS][i],
-                                    frame.step, (uint64_t)tables[TABLE_WIDTHS][i]};
+        struct bit_packing piece = {base + step * (uint64_t)tables[TABLE_LOWS][i], step,
+                                    (uint64_t)tables[TABLE_WIDTHS][i]};
         read_bits(in, piece, end - row, (struct row_range){from - row, to - row},
                   numbers + (MIN(from, range.end) - range.first));
         row = end;
@@ -330,7 +343,7 @@ void frame_read(struct bytes *in, size_t count, struct row_range range, int64_t 
 {
     struct bit_packing packing = read_header(in);
     if (packing.width == IN_PIECES)
-        read_pieces(in, packing, count, range, numbers);
+        read_pieces(in, packing.base, packing.step, count, range, numbers);
     else
         read_bits(in, packing, count, range, numbers);
     if (in->failed)

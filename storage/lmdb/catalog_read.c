@@ -5,12 +5,13 @@
 #include "storage/interruption.h"
 
 enum {
-    CASES_A_CHECK = 4096
+    CASES_A_CHECK = 4096,
+    COPY_STEP = 32,
 };
 
 struct word {
     enum word_kind kind;
-    struct bytes texts; /* copied, because a write would move them */
+    struct bytes texts; /* copied, because a write would move them; a COPY_STEP follows */
     struct label label; /* of a WORD_LABEL */
     bool is_name, is_shape;
 };
@@ -32,7 +33,8 @@ static const struct word *load_word(struct view *view, uint64_t id)
     struct word *word = arena_new(&view->arena, 1, sizeof *word);
     word->kind = (enum word_kind)read_varint(&stored);
     size_t length = bytes_left(&stored);
-    stored = word->texts = bytes_of(arena_copy(&view->arena, stored.at, length), length);
+    void *texts = arena_new(&view->arena, length + COPY_STEP, 1);
+    stored = word->texts = bytes_of(length ? memcpy(texts, stored.at, length) : texts, length);
     if (word->kind == WORD_LABEL)
         read_label(&stored, &word->label);
     word->is_name = text_equal(word->label.key, "name");
@@ -75,32 +77,31 @@ struct labels catalog_environment(struct view *view, uint64_t id)
 }
 
 /* Cases with one metric list nearly always agree on directions too, and then share the array. */
-static void read_metrics(struct view *view, struct bytes *stored, struct stored_case *result)
+static bool read_metrics(struct view *view, const struct case_words *words,
+                         const uint8_t *directions, struct stored_case *result)
 {
-    uint64_t list_id = read_varint(stored);
-    result->metric_count = bytes_left(stored);
-    const struct stored_metric *shared = cache_get(&view->metric_lists, list_id);
+    result->metric_count = words->metric_count;
+    const struct stored_metric *shared = cache_get(&view->metric_lists, words->metric_list);
     bool same = shared != NULL;
     for (size_t i = 0; same && i < result->metric_count; i++)
-        same = shared[i].direction == stored->at[i];
+        same = shared[i].direction == directions[i];
     result->metrics = shared;
     if (same)
-        return;
+        return true;
 
     struct stored_metric *metrics = arena_new(&view->arena, result->metric_count, sizeof *metrics);
-    struct bytes texts = read_word(view, list_id, WORD_METRIC_LIST)->texts;
+    struct bytes texts = read_word(view, words->metric_list, WORD_METRIC_LIST)->texts;
     for (size_t i = 0; i < result->metric_count; i++) {
         metrics[i].name = read_text(&texts);
         metrics[i].unit = read_text(&texts);
-        metrics[i].direction = (enum direction)stored->at[i];
-        if (!metrics[i].name || stored->at[i] > DIRECTION_HIGHER)
+        metrics[i].direction = (enum direction)directions[i];
+        if (!metrics[i].name || directions[i] > DIRECTION_HIGHER)
             bytes_fail(&texts);
     }
     result->metrics = metrics;
-    if (texts.failed)
-        bytes_fail(stored);
-    else if (!shared)
-        cache_put(&view->metric_lists, list_id, metrics);
+    if (!texts.failed && !shared)
+        cache_put(&view->metric_lists, words->metric_list, metrics);
+    return !texts.failed;
 }
 
 /* A shape follows from the labels `name` and `shape`, which many cases have in common. */
@@ -114,36 +115,51 @@ static struct shape read_shape(struct view *view, const struct labels *labels, u
     return shape;
 }
 
-static bool read_case(struct view *view, struct bytes stored, struct stored_case *result)
+/* A whole step is quicker than a call. */
+static inline void spell_label(struct buffer *out, const struct word *word)
 {
-    struct labels *labels = &result->labels;
-    uint64_t count = read_varint(&stored), name_word = 0, shape_word = 0;
-    labels->count = labels->capacity = MIN(count, RECORD_MAX_LABELS);
-    labels->items = arena_new(&view->arena, labels->count, sizeof *labels->items);
+    size_t length = bytes_left(&word->texts);
+    char *at = memcpy(buffer_reserve(out, length + COPY_STEP), word->texts.at, COPY_STEP);
+    if (length > COPY_STEP)
+        memcpy(at, word->texts.at, length);
+    out->length += length;
+}
+
+/* The stored case has its directions just before `end`. The result has room for its labels behind
+ * it. */
+static bool read_case(struct view *view, const struct case_words *words, const uint8_t *end,
+                      struct stored_case *result)
+{
+    struct label *items = (struct label *)(result + 1);
+    uint64_t name_word = 0, shape_word = 0;
+    size_t count = words->label_count;
     view->spelled.length = 0;
-    for (size_t i = 0; i < labels->count; i++) {
-        uint64_t id = read_varint(&stored);
+    for (size_t i = 0; i < count; i++) {
+        uint64_t id = words->labels[i];
         const struct word *word = read_word(view, id, WORD_LABEL);
         if (!word->label.value)
             return false;
-        labels->items[i] = word->label;
-        buffer_add(&view->spelled, word->texts.at, bytes_left(&word->texts));
+        items[i] = word->label;
+        spell_label(&view->spelled, word);
         name_word = word->is_name ? id : name_word;
         shape_word = word->is_shape ? id : shape_word;
     }
     buffer_add_char(&view->spelled, '\0'); /* as labels_spell() would have it */
-    result->labels_hash = hash_bytes(view->spelled.data, view->spelled.length);
+    result->labels = (struct labels){items, count, count};
     if (shape_word)
-        result->shape = read_shape(view, labels, name_word << 32 | (shape_word ^ name_word));
-    read_metrics(view, &stored, result);
-    return !stored.failed;
+        result->shape =
+            read_shape(view, &result->labels, name_word << 32 | (shape_word ^ name_word));
+    result->labels_hash = hash_bytes(view->spelled.data, view->spelled.length);
+    return read_metrics(view, words, end - words->metric_count, result);
 }
 
-static const struct stored_case *keep_case(struct view *view, uint32_t id, struct bytes stored)
+static const struct stored_case *keep_case(struct view *view, uint32_t id,
+                                           const struct case_words *words, const uint8_t *end)
 {
-    struct stored_case *result = arena_new(&view->arena, 1, sizeof *result);
+    struct stored_case *result =
+        arena_new(&view->arena, 1, sizeof *result + words->label_count * sizeof(struct label));
     result->id = id;
-    if (stored.failed || !read_case(view, stored, result)) {
+    if (!words->metric_list || !read_case(view, words, end, result)) {
         txn_damaged(&view->txn, "a case is missing");
         *result = (struct stored_case){.id = id};
     }
@@ -161,7 +177,9 @@ const struct stored_case *catalog_case(struct view *view, uint32_t id)
     struct bytes stored;
     key_set_number(&key, 4, id);
     txn_get(&view->txn, DB_CASES, &key, &stored);
-    return keep_case(view, id, stored);
+    struct case_words words;
+    case_words_read(stored, &words);
+    return keep_case(view, id, &words, stored.end);
 }
 
 static bool has_label(const struct case_words *words, const id_list *wanted)
@@ -190,15 +208,12 @@ static bool has_metric(struct view *view, uint64_t list, const char *name, struc
     return listed != NULL;
 }
 
-static bool meets_terms(struct view *view, struct bytes stored, const struct index_term *terms,
-                        size_t count, struct cache *metric_answers)
+static bool meets_terms(struct view *view, const struct case_words *words,
+                        const struct index_term *terms, size_t count, struct cache *metric_answers)
 {
-    struct case_words words;
-    if (count)
-        case_words_read(stored, &words);
     for (size_t i = 0; i < count; i++) {
-        if (terms[i].metric ? has_metric(view, words.metric_list, terms[i].metric, metric_answers)
-                            : has_label(&words, &terms[i].words))
+        if (terms[i].metric ? has_metric(view, words->metric_list, terms[i].metric, metric_answers)
+                            : has_label(words, &terms[i].words))
             continue;
         if (i == 0)
             catalog_index_damaged(&view->txn);
@@ -244,11 +259,13 @@ void catalog_load_cases(struct view *view, id_list *ids, const struct index_term
             break;
         }
         at = id;
-        if (!meets_terms(view, walk.value, terms, term_count, &metric_answers))
+        struct case_words words;
+        case_words_read(walk.value, &words);
+        if (!meets_terms(view, &words, terms, term_count, &metric_answers))
             continue;
         ids->items[kept++] = id;
         if (!cache_get(&view->cases, id))
-            keep_case(view, id, walk.value);
+            keep_case(view, id, &words, walk.value.end);
     }
     ids->count = kept;
     cache_free(&metric_answers);

@@ -25,8 +25,14 @@ static const struct stored_metric *metric_of(const struct builder *b, const stru
 static size_t series_of(struct builder *b, const struct rows *rows, uint32_t variant)
 {
     size_t position = groups_series(&b->groups, rows, variant, &b->rollup);
-    if (position == b->progress.count)
-        array_push(&b->progress)->newest_ms = -1;
+    if (position < b->progress.count)
+        return position;
+    if (position == b->progress.capacity) {
+        b->progress.capacity = b->rollup.series.capacity;
+        b->progress.items =
+            memory_resize(b->progress.items, b->progress.capacity, sizeof *b->progress.items);
+    }
+    b->progress.items[b->progress.count++] = (struct series_progress){.newest_ms = -1};
     return position;
 }
 
@@ -120,13 +126,22 @@ static void make_room_for_buckets(struct builder *b, struct rollup_series *serie
     struct rollup_bucket *old = series->buckets.items;
     size_t count = series->buckets.count, capacity = count + MAX(to_come, count / 8);
     if (capacity == 1) {
-        series->buckets.items = arena_new(b->groups.arena, 1, sizeof *old);
+        series->buckets.items = groups_take_room(&b->groups, sizeof *old);
         return;
     }
     series->buckets.items = memory_resize(count > 1 ? old : NULL, capacity, sizeof *old);
     if (count == 1)
         series->buckets.items[0] = *old;
     series->buckets.capacity = capacity;
+}
+
+static inline void begin_bucket(struct rollup_series *series, int64_t start_ms)
+{
+    static const struct rollup_bucket empty; /* a copy is quicker than zeroing */
+    struct rollup_bucket *bucket =
+        memcpy(&series->buckets.items[series->buckets.count], &empty, sizeof empty);
+    bucket->start_ms = start_ms;
+    bucket->position = series->buckets.count++;
 }
 
 /* `to_come` counts this bucket and those that the caller is about to ask the series for. */
@@ -141,11 +156,33 @@ static struct rollup_bucket *bucket_at(struct builder *b, size_t series_position
     if (*next == count) {
         if (count >= series->buckets.capacity)
             make_room_for_buckets(b, series, to_come);
-        series->buckets.items[series->buckets.count++] =
-            (struct rollup_bucket){start_ms, .position = count};
+        begin_bucket(series, start_ms);
         b->buckets++;
     }
     return &series->buckets.items[(*next)++];
+}
+
+/* After bucket_at() for the first stretch: for how many of them the buckets are that one and those
+ * right behind it. It makes those for which there is room at the end. */
+static size_t take_buckets_in_a_row(struct builder *b, size_t series_position,
+                                    const struct bucket_stretch *stretches, size_t count)
+{
+    struct rollup_series *series = &b->rollup.series.items[series_position];
+    struct series_progress *progress = &b->progress.items[series_position];
+    const struct rollup_bucket *buckets = series->buckets.items;
+    size_t first = progress->next - 1, taken = 1, known = series->buckets.count;
+    while (taken < count && first + taken < known &&
+           buckets[first + taken].start_ms == stretches[taken].start_ms)
+        taken++;
+    if (first + taken == known && progress->in_order == known) {
+        while (taken < count && first + taken < series->buckets.capacity &&
+               stretches[taken - 1].start_ms < stretches[taken].start_ms)
+            begin_bucket(series, stretches[taken++].start_ms);
+        progress->in_order = series->buckets.count;
+        b->buckets += series->buckets.count - known;
+    }
+    progress->next = first + taken;
+    return taken;
 }
 
 static void add_derived(struct builder *b, struct rollup_bucket *bucket, size_t first, size_t end)
@@ -171,8 +208,14 @@ static void add_stretches(struct builder *b, struct rows *rows,
             b->converted[row] = unit_convert(conversion, values[row]);
         values = b->converted;
     }
-    for (size_t i = 0; i < count; i++) {
+    bool is_plain = !b->query->keep_values && !b->query->derive;
+    for (size_t i = 0, taken = 1; i < count; i += taken) {
         struct rollup_bucket *bucket = bucket_at(b, position, stretches[i].start_ms, count - i);
+        if (is_plain && count > 1) {
+            taken = take_buckets_in_a_row(b, position, stretches + i, count - i);
+            bucket_add_stretches(bucket, rows, values, stretches + i, taken);
+            continue;
+        }
         bucket_add_stretch(bucket, rows, values, &stretches[i], b->query->keep_values);
         if (b->query->derive)
             add_derived(b, bucket, stretches[i].first, stretches[i].end);

@@ -165,10 +165,10 @@ static void emit_columns(struct emitter *e, const struct rollup_question *questi
 /* Series lie in memory in the order of their making, and are written in that of their labels. */
 static void prefetch_series(const struct rollup_series *series)
 {
-    __builtin_prefetch(series->labels.items);
-    __builtin_prefetch((const char *)series->labels.items + 64);
-    __builtin_prefetch(series->buckets.items);
-    __builtin_prefetch((const char *)series->buckets.items + 64);
+    for (size_t offset = 0; offset <= 128; offset += 64) {
+        __builtin_prefetch((const char *)series->labels.items + offset);
+        __builtin_prefetch((const char *)series->buckets.items + offset);
+    }
 }
 
 static void emit_series(void *context, size_t position, struct emitter *e)

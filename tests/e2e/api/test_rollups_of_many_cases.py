@@ -82,6 +82,31 @@ def test_many_cases_are_grouped_by_labels_dimensions_and_commits(aggregator):
     } == {group: ("us", [sum(values)], [len(values)]) for group, values in expected.items()}
 
 
+def test_weeks_that_are_added_side_by_side_are_those_added_one_by_one(aggregator):
+    """A percentile makes it go one by one. Later hosts bring weeks before, among and after those of
+    the first, and some miss nights."""
+    rng = Random(2)
+    nights = {"a": range(70, 200), "b": range(3, 150), "c": range(100, 300), "d": range(0, 300, 9)}
+    records = [
+        {
+            "date": MONDAY_S + night * DAY_S + rng.randrange(3),
+            "host": host,
+            "metrics": {"x": rng.uniform(-1, 9)},
+            "conditions": {"tainted": rng.random() < 0.1},
+        }
+        for host in nights
+        for night in nights[host]
+        if host == "b" or night % 50 != 49 and not 120 < night < 140
+    ]
+    aggregator.load(records)
+    asked = {"metric": "x", "granularity": "week", "tainted": "include", "group_by": ""}
+    stats = "mean,min,max,count,sum,last"
+    (together,) = aggregator.get("rollups", **asked, stats=stats)["series"]
+    (singly,) = aggregator.get("rollups", **asked, stats=f"{stats},p50")["series"]
+    assert together == {key: column for key, column in singly.items() if key != "p50"}
+    assert (len(together["t"]), sum(together["count"])) == (43, len(records))
+
+
 def test_a_long_import_leaves_no_heads_for_questions_to_wade_through(aggregator):
     records = [
         {"date": MONDAY_S + night * DAY_S, "name": f"n{case:03}", "metrics": {"x": case}}
