@@ -53,6 +53,9 @@ struct group_reader {
     ARRAY(struct record_ref) details;
     const struct stored_metric *metrics;  /* of the last case */
     ARRAY(struct hash) metric_identities; /* of those */
+    point_list points;                    /* of the last rows, without values */
+    uint64_t timeline;                    /* of those rows */
+    bool is_shared;                       /* the points serve other rows with that timeline */
 };
 
 static bool is_location(const char *key)
@@ -123,19 +126,6 @@ static bool row_is_picked(const struct group_reader *reading, const struct rows 
     return rows->time_ms[row] >= reading->filter->from_ms;
 }
 
-static struct point read_point(struct group_reader *reading, struct rows *rows, size_t row)
-{
-    struct point point = {.time_ms = rows->time_ms[row],
-                          .run = run_table_add(reading->run_table, rows->view, rows->origin[row]),
-                          .tainted = (rows->flags[row] & ROW_TAINTED) != 0,
-                          .picked = row_is_picked(reading, rows, row)};
-    if (rows->flags[row] & ROW_HAS_DETAILS) {
-        point.details = reading->details.count;
-        *array_push(&reading->details) = rows_ref(rows, row);
-    }
-    return point;
-}
-
 static struct point *extend(point_list *points, size_t count)
 {
     if (points->count + count > points->capacity) {
@@ -146,25 +136,56 @@ static struct point *extend(point_list *points, size_t count)
     return points->items + points->count - count;
 }
 
+/* The rows as points without values. Cases that ran together share them, unless they have details,
+ * or labels that conditions ask about. */
+static const struct point *read_points(struct group_reader *reading, struct rows *rows)
+{
+    if (reading->is_shared && rows->timeline == reading->timeline)
+        return reading->points.items;
+    reading->timeline = rows->timeline;
+    reading->is_shared = !reading->picks.conditions.count;
+    reading->points.count = 0;
+    struct point *points = extend(&reading->points, rows->count);
+    for (size_t row = 0; row < rows->count; row++) {
+        points[row] =
+            (struct point){.time_ms = rows->time_ms[row],
+                           .run = run_table_add(reading->run_table, rows->view, rows->origin[row]),
+                           .tainted = (rows->flags[row] & ROW_TAINTED) != 0,
+                           .picked = row_is_picked(reading, rows, row)};
+        if (!(rows->flags[row] & ROW_HAS_DETAILS))
+            continue;
+        points[row].details = reading->details.count;
+        *array_push(&reading->details) = rows_ref(rows, row);
+        reading->is_shared = false;
+    }
+    return points;
+}
+
 static bool take_rows(void *context, struct rows *rows, struct error *err)
 {
     (void)err;
     struct group_reader *reading = context;
     struct metric_range range = case_metric_range(rows->stored, reading->filter);
     struct series_piece *piece = &reading->pieces.items[reading->first_piece[rows->position]];
-    const struct point *model = NULL;
+    const struct point *model = range.first < range.end ? read_points(reading, rows) : NULL;
     for (size_t metric = range.first; metric < range.end; metric++, piece++) {
         struct point *points = extend(&piece->points, rows->count);
-        for (size_t row = 0; row < rows->count; row++)
-            points[row] = model ? model[row] : read_point(reading, rows, row);
         const double *values = rows_values(rows, metric);
-        for (size_t row = 0; row < rows->count; row++)
+        for (size_t row = 0; row < rows->count; row++) {
+            points[row] = model[row];
             points[row].value = values[row];
+        }
         piece->oldest_ms = MIN(piece->oldest_ms, rows->time_ms[0]);
         piece->newest_ms = MAX(piece->newest_ms, rows->time_ms[rows->count - 1]);
-        model = points;
     }
     return true;
+}
+
+static bool scan_points(struct group_reader *reading, const struct selection *selection,
+                        struct error *err)
+{
+    reading->is_shared = false;
+    return view_scan(selection, take_rows, reading, err);
 }
 
 /* Whether a tool printed too few digits for its times. Details are slow to read, so the newest 0
@@ -378,7 +399,7 @@ static bool scan_pasts(struct group_reader *reading, struct selection selection,
     selection.cases.count = kept;
     selection.filter.from_ms = 0;
     selection.filter.to_ms = reading->window.from_ms;
-    return !kept || view_scan(&selection, take_rows, reading, err);
+    return !kept || scan_points(reading, &selection, err);
 }
 
 /* Leaves the pieces of these cases, by peer group. */
@@ -394,7 +415,7 @@ static bool scan_members(struct group_reader *reading, struct selection *selecti
         reading->first_piece[i] = reading->pieces.count;
         add_pieces(reading, &members[i]);
     }
-    bool ok = view_scan(selection, take_rows, reading, err) &&
+    bool ok = scan_points(reading, selection, err) &&
               (!reading->window.new_ms || scan_pasts(reading, *selection, err));
     array_sort(reading->pieces.items, reading->pieces.count, sizeof(struct series_piece),
                compare_pieces);
@@ -530,6 +551,7 @@ bool peer_groups_read(struct view *view, const struct filter *filter, const stru
     }
     free(reading.pieces.items);
     free(reading.details.items);
+    free(reading.points.items);
     free(reading.metric_identities.items);
     proof_marks_free(&reading.marks);
     arena_free(&reading.peer_group_arena);

@@ -89,10 +89,13 @@ void series_settle(struct series *series, const struct run_table *run_table, str
         for (end = first + 1; end < count; end++)
             if (!same_occasion(run_table, &points[first], &points[end], burst_ms))
                 break;
-        struct point point =
-            end - first == 1 ? points[first] : merge(points + first, end - first, scratch);
-        series->picked |= point.picked;
-        *(point.tainted ? arena_push(arena, &series->tainted) : &points[kept++]) = point;
+        if (end - first > 1)
+            points[first] = merge(points + first, end - first, scratch);
+        series->picked |= points[first].picked;
+        if (points[first].tainted)
+            *arena_push(arena, &series->tainted) = points[first];
+        else if (kept++ < first)
+            points[kept - 1] = points[first];
     }
     series->points.count = kept;
     free(scratch);

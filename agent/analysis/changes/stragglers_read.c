@@ -5,7 +5,6 @@
 #include "agent/analysis/cohorts/shelf.h"
 #include "agent/analysis/order_statistics.h"
 #include "agent/analysis/stored_cases.h"
-#include "proto/base/number.h"
 #include "proto/base/text.h"
 
 #include <math.h>
@@ -21,9 +20,14 @@ static const double least_lag = 0.025;
 
 /* A point, as the logarithm of its slowness. */
 struct gpu_result {
-    int64_t occasion; /* its commit's number, or without one its day as a negative */
     size_t series;
     double slowness;
+};
+
+/* The results of one commit, or without one of one day, by series. */
+struct gpu_occasion {
+    int64_t key; /* the commit's number, or the day as a negative */
+    ARRAY(struct gpu_result) results;
 };
 
 typedef ARRAY(double) number_list;
@@ -48,13 +52,19 @@ struct ranking {
     struct hash_map positions;
 };
 
-static int compare_results(const void *left, const void *right)
+static int compare_slowness(const void *a, const void *b)
 {
-    const struct gpu_result *a = left, *b = right;
-    if (a->occasion != b->occasion)
-        return COMPARE(a->occasion, b->occasion);
-    return a->series != b->series ? COMPARE(a->series, b->series)
-                                  : COMPARE(a->slowness, b->slowness);
+    return COMPARE(((const struct gpu_result *)a)->slowness,
+                   ((const struct gpu_result *)b)->slowness);
+}
+
+/* Puts the values that median_of_others() needs where sorting would. */
+static void sort_middle(double *values, size_t count)
+{
+    size_t low = (count - 2) / 2;
+    select_rank(values, count, low);
+    for (size_t at = low + 1; at <= (count + 1) / 2; at++)
+        select_rank(values + at, count - at, 0);
 }
 
 /* The median of sorted values without one that equals `own`. Requires count > 1. */
@@ -73,21 +83,26 @@ static size_t end_of_series(const struct gpu_result *results, size_t first, size
 }
 
 /* Each GPU has one voice in the reference, however often it ran the commit. */
-static void compare_occasion(struct arena *arena, const struct gpu_result *results, size_t count,
-                             double *medians, number_list *lags)
+static void compare_occasion(struct gpu_result *results, size_t count, double *medians,
+                             number_list *lags)
 {
     size_t all_series = 0;
     for (size_t first = 0, end; first < count; first = end) {
         end = end_of_series(results, first, count);
+        if (end - first > 1)
+            array_sort(results + first, end - first, sizeof *results, compare_slowness);
         medians[all_series++] = results[(first + end) / 2].slowness;
     }
-    number_sort(medians, all_series);
-    for (size_t first = 0, end; all_series > 1 && first < count; first = end) {
+    if (all_series < 2)
+        return;
+    sort_middle(medians, all_series);
+    for (size_t first = 0, end; first < count; first = end) {
         end = end_of_series(results, first, count);
         double reference =
             median_of_others(medians, all_series, results[(first + end) / 2].slowness);
+        number_list *own = &lags[results[first].series];
         for (size_t i = first; i < end; i++)
-            *arena_push(arena, &lags[results[i].series]) = results[i].slowness - reference;
+            own->items[own->count++] = results[i].slowness - reference;
     }
 }
 
@@ -122,33 +137,52 @@ static void credit(struct ranking *ranking, const struct series *series, number_
     rank->peers = MAX(rank->peers, peers);
 }
 
+struct gpu_occasions {
+    ARRAY(struct gpu_occasion) all;
+    struct hash_map positions;
+    size_t next; /* series mostly have the same ones, so this is tried first */
+};
+
+static struct gpu_occasion *find_occasion(struct arena *arena, struct gpu_occasions *occasions,
+                                          int64_t key)
+{
+    size_t at = occasions->next;
+    if (at >= occasions->all.count || occasions->all.items[at].key != key)
+        at = hash_map_intern(&occasions->positions, hash_of_ids((uint64_t)key, 0),
+                             occasions->all.count);
+    if (at == occasions->all.count)
+        arena_push(arena, &occasions->all)->key = key;
+    occasions->next = at + 1;
+    return &occasions->all.items[at];
+}
+
 static void compare_model(struct ranking *ranking, struct arena *arena,
                           const struct series *all_series, size_t count)
 {
-    ARRAY(struct gpu_result) results = {0};
+    struct gpu_occasions occasions = {0};
+    number_list *lags = arena_new(arena, count, sizeof *lags);
     for (size_t i = 0; i < count; i++) {
         const struct stored_metric *metric = &all_series[i].metric;
+        const point_list *points = &all_series[i].points;
         enum direction direction =
             analysis_direction(ranking->config, metric->name, metric->direction);
-        for (size_t at = 0; direction != DIRECTION_UNKNOWN && at < all_series[i].points.count;
-             at++) {
-            const struct point *point = &all_series[i].points.items[at];
+        lags[i].items = arena_new(arena, points->count, sizeof *lags[i].items);
+        for (size_t at = 0; direction != DIRECTION_UNKNOWN && at < points->count; at++) {
+            const struct point *point = &points->items[at];
             uint32_t commit = ranking->run_table.runs.items[point->run].commit;
-            if (point->value > 0)
-                *array_push(&results) = (struct gpu_result){
-                    commit ? commit : -(point->time_ms / DAY_MS), i,
-                    log(point->value) * (direction == DIRECTION_LOWER ? 1 : -1)};
+            if (!(point->value > 0))
+                continue;
+            struct gpu_occasion *occasion =
+                find_occasion(arena, &occasions, commit ? commit : -(point->time_ms / DAY_MS));
+            *arena_push(arena, &occasion->results) =
+                (struct gpu_result){i, log(point->value) * (direction == DIRECTION_LOWER ? 1 : -1)};
         }
     }
-    array_sort(results.items, results.count, sizeof *results.items, compare_results);
-    number_list *lags = arena_new(arena, count, sizeof *lags);
+    hash_map_free(&occasions.positions);
     double *medians = arena_new(arena, count, sizeof *medians);
-    for (size_t first = 0, end = 0; first < results.count; first = end) {
-        while (end < results.count && results.items[end].occasion == results.items[first].occasion)
-            end++;
-        compare_occasion(arena, results.items + first, end - first, medians, lags);
-    }
-    free(results.items);
+    for (size_t i = 0; i < occasions.all.count; i++)
+        compare_occasion(occasions.all.items[i].results.items, occasions.all.items[i].results.count,
+                         medians, lags);
     size_t compared = 0;
     for (size_t i = 0; i < count; i++)
         compared += lags[i].count > 0;

@@ -1,6 +1,5 @@
 #include "agent/analysis/health/slow_cards.h"
 
-#include "agent/analysis/keys.h"
 #include "agent/analysis/order_statistics.h"
 #include "proto/timestamp.h"
 
@@ -11,6 +10,7 @@
 enum {
     MIN_CARDS = 4,
     MIN_PAST = 3,
+    JUDGED_POINTS = 2, /* a card's newest */
 };
 
 /* Good cards of a model differ by 1.5%, and nights by 1%. These lie between that and 10%, and
@@ -74,7 +74,7 @@ static void tally(struct card_contest *contest, const struct card_entry *entry,
 {
     const struct card_series *card = &contest->series->cards[entry->card];
     size_t *judged = &contest->judged_ages[entry->card][yardstick];
-    if (entry->age > 1 || (*judged && *judged <= entry->age))
+    if (entry->age >= JUDGED_POINTS || (*judged && *judged <= entry->age))
         return;
     __typeof__(card->tally->lags[0]) *lags = &card->tally->lags[yardstick];
     if (!*judged)
@@ -162,19 +162,33 @@ static int compare_entries(const void *left, const void *right)
     return order ? order : COMPARE(a->age, b->age);
 }
 
+static struct hash occasion_of(const struct card_point *point)
+{
+    uint64_t day = point->knows_code ? 0 : (uint64_t)(point->time_ms / DAY_MS);
+    return hash_sum(point->setup, (struct hash){day});
+}
+
+/* Only those of the occasions on which some card is judged. */
 static size_t list_entries(const struct model_series *series, struct card_entry *entries)
 {
+    struct hash_map judged = {0};
+    for (const struct card_series *card = series->cards; card < series->cards + series->count;
+         card++)
+        for (size_t age = 0; age < MIN(card->count, JUDGED_POINTS); age++)
+            hash_map_intern(&judged, occasion_of(&card->points[age]), 0);
     size_t count = 0, kept = 0;
     for (size_t i = 0; i < series->count; i++) {
         const struct card_series *card = &series->cards[i];
         for (size_t age = 0; age < card->count; age++) {
-            const struct card_point *point = &card->points[age];
-            uint64_t day = point->knows_code ? 0 : (uint64_t)(point->time_ms / DAY_MS);
-            entries[count] = (struct card_entry){hash_join(point->setup, (struct hash){day}),
-                                                 card->host, i, age, point->slowness};
+            struct hash occasion = occasion_of(&card->points[age]);
+            if (!hash_map_get(&judged, occasion, &(size_t){0}))
+                continue;
+            entries[count] =
+                (struct card_entry){occasion, card->host, i, age, card->points[age].slowness};
             compare_with_past(card, &entries[count++]);
         }
     }
+    hash_map_free(&judged);
     array_sort(entries, count, sizeof *entries, compare_entries);
     /* A card has one voice on an occasion, however often it ran. */
     for (size_t i = 0; i < count; i++)

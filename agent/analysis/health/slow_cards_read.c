@@ -55,6 +55,8 @@ struct card_reader {
     struct card_case *cases;
     ARRAY(struct suite_card *) cards;
     struct hash_map positions; /* of cards */
+    struct hash_map run_positions;
+    ARRAY(struct hash) setups; /* of those runs */
 };
 
 static bool is_one_gpu(const struct stored_case *stored)
@@ -130,14 +132,24 @@ static int sign_of_slowness(const struct analysis_config *config,
     return direction == DIRECTION_HIGHER && is_rate ? -1 : 0;
 }
 
-static struct card_series series_of(const struct card_case *kept, size_t metric, int sign)
+static struct hash find_setup(struct card_reader *reader, const struct run *run)
+{
+    size_t at = hash_map_intern(&reader->run_positions, hash_of_ids((uintptr_t)run, 0),
+                                reader->setups.count);
+    if (at == reader->setups.count)
+        *arena_push(&reader->arena, &reader->setups) = setup_of(run);
+    return reader->setups.items[at];
+}
+
+static struct card_series series_of(struct card_reader *reader, const struct card_case *kept,
+                                    size_t metric, int sign)
 {
     struct card_series series = {&kept->card->tally, hash_text(kept->card->host)};
     for (const struct observation *seen = kept->newest; seen < kept->newest + kept->count; seen++)
         if (seen->values[metric] > 0)
             series.points[series.count++] =
-                (struct card_point){seen->time_ms, setup_of(seen->run), seen->run->commit != NULL,
-                                    sign * log(seen->values[metric])};
+                (struct card_point){seen->time_ms, find_setup(reader, seen->run),
+                                    seen->run->commit != NULL, sign * log(seen->values[metric])};
     return series;
 }
 
@@ -155,7 +167,7 @@ static void compare_model(struct card_reader *reader, const struct card_case *ca
         if (!sign)
             continue;
         for (size_t i = 0; i < count; i++)
-            cards[i] = series_of(&cases[i], at, sign);
+            cards[i] = series_of(reader, &cases[i], at, sign);
         double peak = attainment_of(reader->config,
                                     &(struct attainment_input){any, at, &record, metric->unit})
                           .sol;
@@ -313,6 +325,7 @@ static struct cohort_cards *judge_cohort(struct store_survey *survey, const stru
         compare_models(&reader, count);
     keep_judgements(&reader, result);
     hash_map_free(&reader.positions);
+    hash_map_free(&reader.run_positions);
     arena_free(&reader.arena);
     if (ok && view_ok(view, err))
         return result;
