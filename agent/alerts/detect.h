@@ -21,6 +21,7 @@ struct problem_search {
     struct episodes episodes;
     heartbeat_list heartbeats; /* an agent is among its own */
     struct active_problems found;
+    footprint_list footprints; /* as stored; read only in a search of incidents for webhooks */
     struct value *suspects; /* a list of the incidents that lack only confirmation; may be NULL */
 };
 

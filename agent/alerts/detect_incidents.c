@@ -1,9 +1,11 @@
 /* The incidents that are worth an alert. */
 #include "agent/alerts/detect.h"
+#include "agent/alerts/footprint_notes.h"
 #include "agent/analysis/display.h"
 #include "proto/base/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MAX_NAMES = 20
@@ -82,11 +84,64 @@ static struct active_problem as_problem(const struct problem_search *detector,
     return (struct active_problem){alert, aliases, acknowledgement || mute, .from_records = true};
 }
 
-static void add_incident(struct problem_search *detector, const struct incident *incident,
-                         bool is_old)
+static bool is_past(const struct problem_search *detector, int64_t time_ms)
 {
+    return time_ms < detector->window.now_ms - detector->max_age_ms;
+}
+
+/* A change is news when it is confirmed, which in a suite that seldom runs is long after it
+ * happened. */
+static bool is_old(const struct problem_search *detector, const struct incident *incident)
+{
+    return is_past(detector, MAX(incident->last_ms, incident->sure_ms));
+}
+
+struct incident_search {
+    struct problem_search *detector;
+    struct footprint_search footprints;
+    const struct footprint **of_old; /* for each incident; made on first use */
+};
+
+/* An imported history's incidents have had no episodes, so they count as they are now. */
+static bool is_splinter_of_old(struct incident_search *search, const struct incident *incident)
+{
+    struct problem_search *detector = search->detector;
+    const struct findings *findings = search->footprints.findings;
+    if (incident->proof || !is_past(detector, incident->last_ms))
+        return false;
+    for (size_t i = 0; i < findings->incidents.count; i++) {
+        const struct incident *old = findings->incidents.items[i];
+        if (!is_old(detector, old) || !footprint_may_reach(old, incident))
+            continue;
+        if (!search->of_old[i])
+            search->of_old[i] = footprint_of(old, detector->arena);
+        if (footprint_covers(&search->footprints, search->of_old[i], incident))
+            return true;
+    }
+    return false;
+}
+
+static const char *find_origin(struct incident_search *search, const struct incident *incident)
+{
+    const footprint_list *told = &search->detector->footprints;
+    for (size_t i = 0; !incident->proof && i < told->count; i++)
+        if (footprint_covers(&search->footprints, &told->items[i], incident))
+            return told->items[i].name;
+    return NULL;
+}
+
+static void add_incident(struct incident_search *search, const struct incident *incident)
+{
+    struct problem_search *detector = search->detector;
+    bool has_aged = is_old(detector, incident) || is_splinter_of_old(search, incident);
+    if (has_aged && !detector->with_old)
+        return;
     struct active_problem problem = as_problem(detector, incident);
-    problem.is_old = is_old;
+    problem.is_old = has_aged;
+    if (detector->episodes.cursors.count && incident->confirmed) {
+        problem.footprint = footprint_of(incident, detector->arena);
+        problem.splinter_of = find_origin(search, incident);
+    }
     if (incident->confirmed)
         *arena_push(detector->arena, &detector->found.all) = problem;
     else if (!problem.silenced)
@@ -97,27 +152,28 @@ bool detect_incidents(struct problem_search *detector, struct error *err)
 {
     struct filter filter = FILTER_ALL;
     filter.shapes = detector->analysis->shapes;
-    int64_t past_ms = detector->window.now_ms - detector->max_age_ms;
     struct findings findings = {0};
     bool ok = findings_read(detector->view, &filter, detector->analysis, &findings, err);
     detector->suspects = value_new(detector->arena, VALUE_LIST);
     findings_sort_by_priority(&findings);
+    struct incident_search search = {detector, {&findings}};
+    search.of_old = arena_new(detector->arena, findings.incidents.count, sizeof(void *));
+    if (detector->episodes.cursors.count)
+        detector->footprints = footprints_read(detector->view, detector->arena);
     for (size_t i = 0; ok && i < findings.incidents.count; i++) {
         const struct incident *incident = findings.incidents.items[i];
         if (!is_watched(detector, incident))
             continue;
         if (incident->undone_ms != TIME_UNKNOWN) {
-            if (incident->proof && incident->proof->undone_by && incident->undone_ms >= past_ms)
+            if (incident->proof && incident->proof->undone_by &&
+                !is_past(detector, incident->undone_ms))
                 *arena_push(detector->arena, &detector->found.undone) =
                     as_problem(detector, incident);
             continue;
         }
-        /* A change is news when it is confirmed, which in a suite that seldom runs is long after it
-         * happened. */
-        bool is_old = MAX(incident->last_ms, incident->sure_ms) < past_ms;
-        if (!is_old || detector->with_old)
-            add_incident(detector, incident, is_old);
+        add_incident(&search, incident);
     }
+    free(search.footprints.by_series.items);
     findings_free(&findings);
     return ok;
 }

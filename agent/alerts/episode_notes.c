@@ -1,4 +1,4 @@
-/*   alerts:    id -> {alert, raised, began, over, silenced, untold, from_records}
+/*   alerts:    id -> {alert, raised, began, over, silenced, untold, from_records, splinter}
  *   webhooks:  name -> {since, through, slot, sent, retry_at, error} */
 #include "agent/alerts/episodes.h"
 #include "proto/base/emit.h"
@@ -59,6 +59,7 @@ struct episodes episodes_read(struct view *view, const struct alert_config *conf
             .from_records = value_true(value_get(note, "from_records")),
             .untold = value_true(value_get(note, "untold")),
             .began_ms = member_time(note, value_get(note, "began") ? "began" : "raised"),
+            .is_splinter = value_true(value_get(note, "splinter")),
             .stored = hash_note(note),
         };
     const struct value *notes = view_notes(view, CURSORS_TOPIC, arena);
@@ -81,6 +82,8 @@ static struct value *episode_note(struct arena *arena, const struct episode *epi
     value_add_bool(arena, note, "silenced", episode->silenced);
     if (episode->untold)
         value_add_bool(arena, note, "untold", true);
+    if (episode->is_splinter)
+        value_add_bool(arena, note, "splinter", true);
     value_add_bool(arena, note, "from_records", episode->from_records);
     return note;
 }

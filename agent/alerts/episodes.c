@@ -94,9 +94,32 @@ static bool has_new_proof(const struct episode *episode, const struct value *ale
             !text_equal(proof_member(alert, "id"), proof_member(episode->alert, "id")));
 }
 
+/* It counts as told, or as yet to be told, with the incident that it came from. */
+static struct episode *add_splinter(struct update *update, const struct active_problem *problem)
+{
+    struct episodes *episodes = update->episodes;
+    size_t position;
+    if (!problem->splinter_of ||
+        !hash_map_get(&update->positions, hash_text(problem->splinter_of), &position))
+        return NULL;
+    struct episode origin = episodes->all.items[position];
+    if (has_lapsed(update, &origin))
+        return NULL;
+    struct episode *splinter = arena_push(update->arena, &episodes->all);
+    *splinter = (struct episode){.name = member_text(problem->alert, "id"),
+                                 .raised_ms = origin.raised_ms,
+                                 .over_ms = TIME_UNKNOWN,
+                                 .untold = origin.untold,
+                                 .began_ms = origin.began_ms,
+                                 .is_splinter = true};
+    hash_map_intern(&update->positions, hash_text(splinter->name), episodes->all.count - 1);
+    return splinter;
+}
+
 static void take_problem(struct update *update, const struct active_problem *problem)
 {
     struct episode *episode = find_episode(update, problem);
+    episode = episode ? episode : add_splinter(update, problem);
     const char *id = member_text(problem->alert, "id");
     if (episode && episode->seen) { /* an incident has split, and both parts have been told of */
         if (text_equal(episode->name, id))
@@ -109,8 +132,9 @@ static void take_problem(struct update *update, const struct active_problem *pro
         episode = arena_push(update->arena, &update->episodes->all);
         *episode = part;
     }
-    bool is_new = !episode || has_lapsed(update, episode) ||
-                  (episode->untold && !problem->silenced) || has_new_proof(episode, problem->alert);
+    bool is_new =
+        !episode || has_lapsed(update, episode) || (episode->untold && !problem->silenced) ||
+        has_new_proof(episode, problem->alert) || (episode->is_splinter && !problem->splinter_of);
     if (!episode) {
         episode = arena_push(update->arena, &update->episodes->all);
         episode->name = id;
@@ -119,7 +143,9 @@ static void take_problem(struct update *update, const struct active_problem *pro
     if (is_new) {
         episode->raised_ms = next_stamp(update);
         episode->began_ms = update->clock.now_ms;
+        episode->is_splinter = false;
     }
+    episode->footprint = episode->is_splinter ? NULL : problem->footprint;
     episode->alert = problem->alert;
     episode->over_ms = TIME_UNKNOWN;
     episode->silenced = problem->silenced;

@@ -6,6 +6,7 @@
 
 #include "agent/alerts/alert.h"
 #include "agent/alerts/config.h"
+#include "agent/alerts/footprints.h"
 #include "agent/alerts/steady_clock.h"
 #include "storage/view.h"
 
@@ -18,9 +19,11 @@ struct episode {
     bool from_records; /* rather than from a heartbeat */
     bool untold;       /* silenced before anyone heard of it, so it is raised afresh afterwards */
     int64_t began_ms;  /* the time of its stamp, which is later if the clock was once ahead */
+    bool is_splinter;  /* of an incident that has an episode, so it has not been raised itself */
 
-    bool seen, forgotten; /* set by episodes_update() */
-    struct hash stored;   /* of its note */
+    bool seen, forgotten;              /* set by episodes_update() */
+    const struct footprint *footprint; /* likewise; NULL unless it is seen and no splinter */
+    struct hash stored;                /* of its note */
 };
 
 /* How far a webhook has come. */
@@ -45,7 +48,9 @@ struct active_problem {
     const struct value *alert;
     const char *const *aliases; /* NULL, or NULL-terminated: ids that it may have had */
     bool silenced, from_records;
-    bool is_old; /* an incident that raises nothing any more */
+    bool is_old;                       /* an incident that raises nothing any more */
+    const struct footprint *footprint; /* of an incident, or NULL */
+    const char *splinter_of; /* the name of an episode whose footprint covers it, or NULL */
 };
 
 struct active_problems {

@@ -1,6 +1,7 @@
 #include "agent/alerts/evaluate.h"
 
 #include "agent/alerts/detect.h"
+#include "agent/alerts/footprint_notes.h"
 #include "agent/alerts/lease_keeper.h"
 #include "agent/alerts/post.h"
 #include "agent/alerts/stored_settings.h"
@@ -219,6 +220,8 @@ static bool save(struct round *round, struct error *err)
         ok = keep_leading(round, err) &&
              webhook_cursor_save(store, &episodes->cursors.items[i], err);
     ok = ok && keep_leading(round, err) && episodes_save(store, episodes, err);
+    if (ok && round->detector.found.record_kinds & ALERT_KIND_BIT(ALERT_INCIDENT))
+        ok = footprints_save(store, &round->detector.footprints, episodes, err);
     for (size_t i = 0; ok && clock_allows_deletion(round->clock) && i < triage->expired_ids.count;
          i++)
         ok = store_put_note(store, MUTES_TOPIC, triage->expired_ids.items[i], NULL, err);
