@@ -18,27 +18,54 @@ static const double least_kept_chance = 1e-4;
 /* It takes three peers to show that the first point of a jump was a spike. */
 static const double odds_to_move_jump = 1e7;
 
+/* Changes share their texts, which saves memory, and lets an address stand for its text. */
+static const char *keep_text(struct detector *detector, const char *text)
+{
+    if (!text)
+        return NULL;
+    struct hash key = hash_text(text);
+    size_t at = hash_map_intern(&detector->text_positions, key, detector->texts.count);
+    if (at == detector->texts.count)
+        *arena_push(detector->arena, &detector->texts) = arena_text(detector->arena, text);
+    return detector->texts.items[at];
+}
+
+static const struct labels *keep_labels(struct detector *detector, const struct labels *labels)
+{
+    struct labels *copy = arena_new(detector->arena, 1, sizeof *copy);
+    copy->items = arena_new(detector->arena, labels->count, sizeof *copy->items);
+    copy->count = copy->capacity = labels->count;
+    for (size_t i = 0; i < labels->count; i++)
+        copy->items[i] = (struct label){keep_text(detector, labels->items[i].key),
+                                        keep_text(detector, labels->items[i].value)};
+    return copy;
+}
+
+void detector_forget_texts(struct detector *detector)
+{
+    hash_map_free(&detector->text_positions);
+    memset(&detector->texts, 0, sizeof detector->texts);
+}
+
 struct change *detector_add(struct detector *detector, const struct series *series)
 {
     struct arena *arena = detector->arena;
     const struct stored_metric *metric = &series->metric;
     const change_list *changes = detector->changes;
     const struct change *last = changes->count ? changes->items[changes->count - 1] : NULL;
-    const struct labels *labels = last ? last->labels : NULL;
-    if (!last || !hash_equal(last->evidence->labels_hash, series->labels_hash)) {
-        struct labels copy = labels_copy(arena, series->labels);
-        labels = arena_copy(arena, &copy, sizeof copy);
-    }
+    const struct labels *labels =
+        last && hash_equal(last->evidence->labels_hash, series->labels_hash)
+            ? last->labels
+            : keep_labels(detector, series->labels);
     struct change *change = arena_new(arena, 1, sizeof *change);
     *change = (struct change){
         .labels = labels,
-        .metric = arena_text(arena, metric->name),
-        .unit = arena_text(arena, metric->unit),
+        .metric = keep_text(detector, metric->name),
+        .unit = keep_text(detector, metric->unit),
         .direction = analysis_direction(detector->config, metric->name, metric->direction),
         .undone_ms = TIME_UNKNOWN,
         .evidence = arena_new(arena, 1, sizeof(struct change_evidence))};
-    change->evidence->host = labels_get(labels, "host");
-    change->evidence->device = labels_get(labels, "device");
+    change_note_labels(change);
     change->evidence->labels_hash = series->labels_hash;
     change->evidence->series_key = series->key;
     *array_push(detector->changes) = change;

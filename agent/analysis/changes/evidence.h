@@ -53,7 +53,7 @@ struct clock_readings {
 };
 
 struct change_evidence {
-    const char *host, *device;
+    const char *host, *device, *suite, *branch; /* from its labels */
     struct hash labels_hash;
     uint64_t series_key, peer_group_key, cohort_key;
     double size;  /* the logarithm of the ratio, or the like */
@@ -75,6 +75,14 @@ struct change_evidence {
 };
 
 typedef ARRAY(struct change *) change_list;
+
+static inline void change_note_labels(const struct change *change)
+{
+    change->evidence->host = labels_get(change->labels, "host");
+    change->evidence->device = labels_get(change->labels, "device");
+    change->evidence->suite = labels_get(change->labels, "suite");
+    change->evidence->branch = labels_get(change->labels, "branch");
+}
 
 static inline const struct change_place *change_place(const struct change *change)
 {

@@ -23,9 +23,18 @@ static int compare_incidents(const void *left, const void *right)
                                     : strcmp(a->id.text, b->id.text);
 }
 
-void findings_sort(struct findings *findings)
+void findings_sort_changes(struct findings *findings)
 {
-    array_sort(findings->changes.items, findings->changes.count, sizeof(void *), compare_changes);
+    struct findings *sorted = findings->whole ? findings->whole : findings;
+    if (!sorted->has_sorted_changes)
+        array_sort(sorted->changes.items, sorted->changes.count, sizeof(void *), compare_changes);
+    sorted->has_sorted_changes = true;
+    for (size_t i = 0; i < sorted->changes.count; i++)
+        findings->changes.items[i] = sorted->changes.items[i];
+}
+
+void findings_sort_incidents(struct findings *findings)
+{
     array_sort(findings->incidents.items, findings->incidents.count, sizeof(void *),
                compare_incidents);
 }
@@ -49,9 +58,11 @@ static bool add_proofs(struct view *view, const struct filter *filter, struct fi
     change_list proved = {0};
     if (!proved_changes_read(view, filter, &findings->arena, &proved, err))
         return false;
+    if (!proved.count)
+        return true;
     proved_incidents_add(&proved, findings);
-    if (proved.count)
-        findings_sort(findings);
+    findings->whole = NULL;
+    findings_sort_incidents(findings);
     return true;
 }
 

@@ -95,14 +95,16 @@ struct incident {
 };
 
 struct findings {
-    ARRAY(const struct change *) changes;     /* the newest first */
-    ARRAY(const struct incident *) incidents; /* likewise */
+    ARRAY(const struct change *) changes;     /* in no order */
+    ARRAY(const struct incident *) incidents; /* the newest first */
     size_t series, judged;                    /* that pass the filter; of those, the long enough */
     struct arena arena;
     struct arena *memos; /* lasts as long as the incidents; NULL if they do not outlast this */
     /* What the lists point into: a daemon's, or else their own. */
     struct kept_state *taken;
     struct store_changes *own;
+    struct findings *whole; /* theirs, if these have all of its changes and no others */
+    bool has_sorted_changes;
 };
 
 /* The filter picks among the findings of the whole store. Records from `to_ms` on are not read, nor
@@ -111,8 +113,10 @@ struct findings {
  * with `kept` in the configuration, any other such call waits until then. */
 bool findings_read(struct view *, const struct filter *, const struct analysis_config *,
                    struct findings *, struct error *);
-void findings_sort(struct findings *);
-/* Only the incidents, the highest first. */
+/* These two put the newest first. */
+void findings_sort_changes(struct findings *);
+void findings_sort_incidents(struct findings *);
+/* The incidents, the highest first. */
 void findings_sort_by_priority(struct findings *);
 void findings_free(struct findings *);
 

@@ -3,12 +3,14 @@
 #include "agent/analysis/changes/incident_keys.h"
 
 #include "agent/analysis/changes/peers.h"
+#include "agent/analysis/key_sort.h"
 #include "agent/analysis/keys.h"
 
 #include <stdlib.h>
 
 enum {
     VOTING_ROUNDS = 4,
+    FETCHED_AHEAD = 4,
     /* After so long without a change, the same cause is news again. */
     ROLL_OUT_PAUSE_DAYS = 30,
     THROTTLING_PAUSE_DAYS = 7,
@@ -17,16 +19,32 @@ enum {
 static const double clear_support = 0.1;
 
 /* Ids are stored by those who acknowledge incidents, so the keys below must never change. */
-static uint64_t key_of(const char *kind, const char *first, const char *second, int64_t number)
+static uint64_t work_out_key(const char *kind, const char *first, const char *second,
+                             int64_t number)
 {
     struct hash hash = hash_join_text(hash_join_text(hash_text(kind), first), second);
     return hash_join(hash, hash_of_ids((uint64_t)number, 0)).low;
 }
 
-static uint64_t day_key(enum cause cause, const struct change_evidence *evidence, int64_t time_ms)
+static uint64_t key_of(struct key_maker *maker, const char *kind, const char *first,
+                       const char *second, int64_t number)
+{
+    uint64_t mixed =
+        (uintptr_t)kind + 3 * (uintptr_t)first + 5 * (uintptr_t)second + (uint64_t)number;
+    struct known_key *known = &maker->known[(mixed * 0x9e3779b97f4a7c15U >> 32) % KNOWN_KEYS];
+    if (known->kind != kind || known->first != first || known->second != second ||
+        known->number != number)
+        *known = (struct known_key){kind, first, second, number,
+                                    work_out_key(kind, first, second, number)};
+    return known->key;
+}
+
+static uint64_t day_key(struct key_maker *maker, enum cause cause,
+                        const struct change_evidence *evidence, int64_t time_ms)
 {
     const char *place = evidence->host ? evidence->host : evidence->device;
-    return key_of(cause_name(cause), cause == CAUSE_UNKNOWN ? NULL : place, NULL, time_ms / DAY_MS);
+    return key_of(maker, cause_name(cause), cause == CAUSE_UNKNOWN ? NULL : place, NULL,
+                  time_ms / DAY_MS);
 }
 
 static const struct known_commit *commit_of(const struct run_table *run_table, uint32_t run)
@@ -42,28 +60,30 @@ static bool goes_forward(const struct run_table *run_table, const struct change_
 }
 
 /* Going back to an old commit is not the event that first brought it. */
-static uint64_t commit_key(enum cause cause, const struct run_table *run_table,
+static uint64_t commit_key(struct key_maker *maker, enum cause cause,
                            const struct change_place *place)
 {
+    const struct run_table *run_table = maker->run_table;
     const struct known_commit *before = commit_of(run_table, place->before_run);
     const struct known_commit *after = commit_of(run_table, place->after_run);
-    return key_of(cause_name(cause), after->name,
+    return key_of(maker, cause_name(cause), after->name,
                   before->name && before->first_ms > after->first_ms ? before->name : NULL, 0);
 }
 
 /* The first roll-out of a value has no date, so that it is the same whichever host is seen first.
  */
-static uint64_t roll_out_key(const struct change_evidence *evidence, int64_t again_ms)
+static uint64_t roll_out_key(struct key_maker *maker, const struct change_evidence *evidence,
+                             int64_t again_ms)
 {
     struct shift shift = evidence->upgrade->shifts.items[0];
-    return key_of(cause_name(CAUSE_ENVIRONMENT), shift.key, shift.after, again_ms / DAY_MS);
+    return key_of(maker, cause_name(CAUSE_ENVIRONMENT), shift.key, shift.after, again_ms / DAY_MS);
 }
 
 /* The start of a drift is a guess that moves from night to night, so drifts go by their number. */
-static uint64_t drift_key(const struct change *change, int64_t number)
+static uint64_t drift_key(struct key_maker *maker, const struct change *change, int64_t number)
 {
-    return key_of(change_kind_names[CHANGE_DRIFT], labels_get(change->labels, "suite"),
-                  labels_get(change->labels, "branch"),
+    return key_of(maker, change_kind_names[CHANGE_DRIFT], change->evidence->suite,
+                  change->evidence->branch,
                   3 * number + (change->verdict == VERDICT_IMPROVED) +
                       2 * (change->verdict == VERDICT_CHANGED));
 }
@@ -81,36 +101,30 @@ struct placed_change {
     struct change *change;
 };
 
-static struct placed_change entry_of(struct change *change, struct run_table *run_table)
+static struct placed_change entry_of(struct key_maker *maker, struct change *change,
+                                     struct run_table *run_table)
 {
     const struct change_evidence *evidence = change->evidence;
     const struct change_place *place = change_place(change);
     const char *cause = cause_name(change->cause);
     if (change->kind == CHANGE_DRIFT)
-        return (struct placed_change){drift_key(change, 0), BY_SPAN, change};
+        return (struct placed_change){drift_key(maker, change, 0), BY_SPAN, change};
     if (change->cause == CAUSE_ENVIRONMENT)
-        return (struct placed_change){roll_out_key(evidence, 0), BY_EPISODE, change};
+        return (struct placed_change){roll_out_key(maker, evidence, 0), BY_EPISODE, change};
     if (change->cause == CAUSE_THROTTLING && change->verdict != VERDICT_IMPROVED)
-        return (struct placed_change){key_of("episode", evidence->host, evidence->device, 0),
+        return (struct placed_change){key_of(maker, "episode", evidence->host, evidence->device, 0),
                                       BY_EPISODE, change};
     if (change->cause == CAUSE_COMMIT ||
         (change->cause == CAUSE_UNKNOWN && evidence->commit_changed))
         return (struct placed_change){
-            key_of(cause, "lineage", labels_get(change->labels, "branch"),
+            key_of(maker, cause, "lineage", change->evidence->branch,
                    run_table_lineage(run_table, run_table->runs.items[place->after_run].commit)),
             BY_COMMIT, change};
-    return (struct placed_change){day_key(change->cause, evidence, 0), BY_TIME, change};
+    return (struct placed_change){day_key(maker, change->cause, evidence, 0), BY_TIME, change};
 }
 
-static int compare_entries(const void *left, const void *right)
-{
-    const struct placed_change *a = left, *b = right;
-    if (a->scope != b->scope)
-        return COMPARE(a->scope, b->scope);
-    return COMPARE(change_place(a->change)->after_ms, change_place(b->change)->after_ms);
-}
-
-static void chain_episodes(const struct placed_change *entries, size_t count)
+static void chain_episodes(struct key_maker *maker, const struct placed_change *entries,
+                           size_t count)
 {
     bool roll_out = entries->change->cause == CAUSE_ENVIRONMENT;
     int64_t pause_ms = (roll_out ? ROLL_OUT_PAUSE_DAYS : THROTTLING_PAUSE_DAYS) * DAY_MS,
@@ -120,14 +134,14 @@ static void chain_episodes(const struct placed_change *entries, size_t count)
         struct change_evidence *evidence = entries[i].change->evidence;
         int64_t time_ms = change_place(entries[i].change)->after_ms;
         if (i == 0 || time_ms > last_ms + pause_ms)
-            key = roll_out ? roll_out_key(evidence, i ? time_ms : 0)
-                           : day_key(CAUSE_THROTTLING, evidence, time_ms);
+            key = roll_out ? roll_out_key(maker, evidence, i ? time_ms : 0)
+                           : day_key(maker, CAUSE_THROTTLING, evidence, time_ms);
         last_ms = MAX(last_ms, MAX(time_ms, entries[i].change->end_ms));
         evidence->incident_key = key;
     }
 }
 
-static void group_drifts(const struct placed_change *entries, size_t count)
+static void group_drifts(struct key_maker *maker, const struct placed_change *entries, size_t count)
 {
     int64_t number = 0, first_end_ms = INT64_MAX;
     for (size_t i = 0; i < count; i++) {
@@ -135,7 +149,7 @@ static void group_drifts(const struct placed_change *entries, size_t count)
         bool is_later = change_place(change)->after_ms > first_end_ms;
         number += is_later;
         first_end_ms = is_later ? change->end_ms : MIN(first_end_ms, change->end_ms);
-        change->evidence->incident_key = drift_key(change, number);
+        change->evidence->incident_key = drift_key(maker, change, number);
     }
 }
 
@@ -151,14 +165,24 @@ struct anchor {
 
 /* A place of a change, and the anchors from `first` up to `end` that lie in its interval. */
 struct ballot {
-    size_t first, end;
+    int64_t start_ms, end_ms;
+    uint32_t first, end;
     double weight;
+    float chance;
+    bool is_valid;
+};
+
+/* What the rounds need of a change, whose own memory is slow to reach in the order of time. */
+struct voter {
+    size_t place_count, chosen;
+    bool is_jump;
 };
 
 struct vote {
-    const struct run_table *run_table;
+    struct key_maker *maker;
     ARRAY(struct anchor) anchors;
     ARRAY(struct ballot) ballots; /* the places of each entry in turn */
+    ARRAY(struct voter) voters;
 };
 
 struct interval {
@@ -170,25 +194,28 @@ struct interval {
 static struct interval interval_of(const struct vote *vote, const struct placed_change *entry,
                                    size_t number)
 {
+    struct key_maker *maker = vote->maker;
     const struct change *change = entry->change;
     const struct change_place *place = &change->evidence->places[number];
     if (entry->grouping == BY_TIME)
         return (struct interval){MIN(place->before_ms, place->after_ms - 1), place->after_ms,
-                                 day_key(change->cause, change->evidence, place->after_ms), true};
-    uint64_t key = commit_key(change->cause, vote->run_table, place);
-    if (goes_forward(vote->run_table, place))
-        return (struct interval){commit_of(vote->run_table, place->before_run)->first_ms,
-                                 commit_of(vote->run_table, place->after_run)->first_ms, key, true};
+                                 day_key(maker, change->cause, change->evidence, place->after_ms),
+                                 true};
+    uint64_t key = commit_key(maker, change->cause, place);
+    if (goes_forward(maker->run_table, place))
+        return (struct interval){commit_of(maker->run_table, place->before_run)->first_ms,
+                                 commit_of(maker->run_table, place->after_run)->first_ms, key,
+                                 true};
     return (struct interval){.key = key};
 }
 
 static int compare_anchors(const void *left, const void *right)
 {
     const struct anchor *a = left, *b = right;
-    return a->at != b->at ? COMPARE(a->at, b->at) : COMPARE(a->key, b->key);
+    return COMPARE(a->at, b->at);
 }
 
-static size_t anchors_up_to(const struct vote *vote, int64_t at)
+static uint32_t anchors_up_to(const struct vote *vote, int64_t at)
 {
     size_t first = 0, end = vote->anchors.count;
     while (first < end) {
@@ -198,35 +225,59 @@ static size_t anchors_up_to(const struct vote *vote, int64_t at)
         else
             end = middle;
     }
-    return first;
+    return (uint32_t)first;
+}
+
+/* Of the places that end at one time, the least key stands for all. */
+static void add_anchor(struct vote *vote, struct hash_map *positions, struct interval interval)
+{
+    size_t at =
+        hash_map_intern(positions, hash_of_ids((uint64_t)interval.end, 0), vote->anchors.count);
+    if (at == vote->anchors.count)
+        *array_push(&vote->anchors) = (struct anchor){interval.end, interval.key};
+    vote->anchors.items[at].key = MIN(vote->anchors.items[at].key, interval.key);
+}
+
+/* In the order of time, a wide fleet's changes are in no cache. */
+static void fetch_ahead(const struct placed_change *entries, size_t count)
+{
+    if (count <= (size_t)3 * FETCHED_AHEAD)
+        return;
+    __builtin_prefetch(&entries[(size_t)3 * FETCHED_AHEAD].change->evidence);
+    __builtin_prefetch(&entries[(size_t)2 * FETCHED_AHEAD].change->evidence->places);
+    __builtin_prefetch(&entries[(size_t)2 * FETCHED_AHEAD].change->evidence->is_jump);
+    __builtin_prefetch(entries[FETCHED_AHEAD].change->evidence->places);
 }
 
 static void open_vote(struct vote *vote, const struct placed_change *entries, size_t count)
 {
-    vote->anchors.count = vote->ballots.count = 0;
+    struct hash_map positions = {0};
+    vote->anchors.count = vote->ballots.count = vote->voters.count = 0;
     for (const struct placed_change *entry = entries; entry < entries + count; entry++) {
-        for (size_t i = 0; i < entry->change->evidence->place_count; i++) {
-            struct interval interval = interval_of(vote, entry, i);
-            if (interval.valid)
-                *array_push(&vote->anchors) = (struct anchor){interval.end, interval.key};
-        }
-    }
-    struct anchor *anchors = vote->anchors.items;
-    size_t kept = 0;
-    array_sort(anchors, vote->anchors.count, sizeof *anchors, compare_anchors);
-    for (size_t i = 0; i < vote->anchors.count; i++)
-        if (kept == 0 || anchors[i].at != anchors[kept - 1].at)
-            anchors[kept++] = anchors[i];
-    vote->anchors.count = kept;
-    for (const struct placed_change *entry = entries; entry < entries + count; entry++) {
-        for (size_t i = 0; i < entry->change->evidence->place_count; i++) {
+        const struct change_evidence *evidence = entry->change->evidence;
+        fetch_ahead(entry, (size_t)(entries + count - entry));
+        *array_push(&vote->voters) =
+            (struct voter){evidence->place_count, evidence->chosen, evidence->is_jump};
+        for (size_t i = 0; i < evidence->place_count; i++) {
             struct interval interval = interval_of(vote, entry, i);
             struct ballot *ballot = array_push(&vote->ballots);
-            if (interval.valid)
-                *ballot = (struct ballot){anchors_up_to(vote, interval.start),
-                                          anchors_up_to(vote, interval.end),
-                                          entry->change->evidence->places[i].chance};
+            if (!interval.valid)
+                continue;
+            add_anchor(vote, &positions, interval);
+            ballot->start_ms = interval.start;
+            ballot->end_ms = interval.end;
+            ballot->weight = ballot->chance = evidence->places[i].chance;
+            ballot->is_valid = true;
         }
+    }
+    hash_map_free(&positions);
+    array_sort(vote->anchors.items, vote->anchors.count, sizeof(struct anchor), compare_anchors);
+    for (struct ballot *ballot = vote->ballots.items;
+         ballot < vote->ballots.items + vote->ballots.count; ballot++) {
+        if (!ballot->is_valid)
+            continue;
+        ballot->first = anchors_up_to(vote, ballot->start_ms);
+        ballot->end = anchors_up_to(vote, ballot->end_ms);
     }
 }
 
@@ -293,50 +344,48 @@ static const struct anchor *best_anchor(const struct vote *vote, const struct ba
 
 /* The square lets a large incident draw in its faint members, while two or three changes that
  * merely lie near each other hardly move. */
-static void reweigh(const struct vote *vote, struct change_evidence *evidence,
-                    struct ballot *ballots, bool last_round)
+static void reweigh(const struct vote *vote, struct voter *voter, struct ballot *ballots,
+                    bool last_round)
 {
     double total = 0, most_others = 0;
-    for (size_t i = 0; i < evidence->place_count; i++) {
+    for (size_t i = 0; i < voter->place_count; i++) {
         const struct anchor *anchor = best_anchor(vote, &ballots[i]);
         double others = anchor ? anchor->support - ballots[i].weight : 0;
         most_others = MAX(most_others, others);
-        total += ballots[i].weight =
-            anchor ? evidence->places[i].chance * (1 + others * others) : 0;
+        total += ballots[i].weight = anchor ? ballots[i].chance * (1 + others * others) : 0;
     }
     bool may_move =
-        last_round && !evidence->is_jump && most_others > 0.9 && ballots[evidence->chosen].end;
-    for (size_t i = 0; i < evidence->place_count && total > 0; i++) {
+        last_round && !voter->is_jump && most_others > 0.9 && ballots[voter->chosen].end;
+    for (size_t i = 0; i < voter->place_count && total > 0; i++) {
         ballots[i].weight /= total;
-        evidence->chosen = may_move && ballots[i].weight > 0.5 ? i : evidence->chosen;
+        voter->chosen = may_move && ballots[i].weight > 0.5 ? i : voter->chosen;
     }
-    for (size_t i = 0; last_round && i < evidence->place_count; i++)
-        ballots[i].weight = i == evidence->chosen;
+    for (size_t i = 0; last_round && i < voter->place_count; i++)
+        ballots[i].weight = i == voter->chosen;
 }
 
 static void hold_vote(struct vote *vote, const struct placed_change *entries, size_t count)
 {
     open_vote(vote, entries, count);
-    for (int round = 1; round <= VOTING_ROUNDS + 1; round++) {
+    for (int round = 1; round <= VOTING_ROUNDS; round++) {
         count_support(vote);
         struct ballot *ballots = vote->ballots.items;
-        for (const struct placed_change *entry = entries; entry < entries + count; entry++) {
-            struct change_evidence *evidence = entry->change->evidence;
-            if (round <= VOTING_ROUNDS) {
-                reweigh(vote, evidence, ballots, round == VOTING_ROUNDS);
-            } else {
-                const struct anchor *anchor = best_anchor(vote, &ballots[evidence->chosen]);
-                evidence->incident_key =
-                    anchor ? anchor->key : interval_of(vote, entry, evidence->chosen).key;
-            }
-            ballots += evidence->place_count;
-        }
+        for (size_t i = 0; i < count; ballots += vote->voters.items[i++].place_count)
+            reweigh(vote, &vote->voters.items[i], ballots, round == VOTING_ROUNDS);
+    }
+    count_support(vote);
+    const struct ballot *ballots = vote->ballots.items;
+    for (size_t i = 0; i < count; ballots += vote->voters.items[i++].place_count) {
+        struct change_evidence *evidence = entries[i].change->evidence;
+        size_t chosen = evidence->chosen = vote->voters.items[i].chosen;
+        const struct anchor *anchor = best_anchor(vote, &ballots[chosen]);
+        evidence->incident_key = anchor ? anchor->key : interval_of(vote, &entries[i], chosen).key;
     }
 }
 
 /* The first host to report a bad commit has no peers yet. Unless other changes are already
  * blamed on that commit, its incident takes the key that it will have once they arrive. */
-static void lend_commit_keys(const change_list *changes, const struct run_table *run_table)
+static void lend_commit_keys(struct key_maker *maker, const change_list *changes)
 {
     struct hash_map taken = {0}, lent = {0};
     size_t found;
@@ -348,65 +397,89 @@ static void lend_commit_keys(const change_list *changes, const struct run_table 
         if (change->cause != CAUSE_UNKNOWN)
             continue;
         uint64_t own = change->evidence->incident_key;
-        uint64_t key = commit_key(CAUSE_COMMIT, run_table, change_place(change));
-        if (own == commit_key(CAUSE_UNKNOWN, run_table, change_place(change)) &&
+        uint64_t key = commit_key(maker, CAUSE_COMMIT, change_place(change));
+        if (own == commit_key(maker, CAUSE_UNKNOWN, change_place(change)) &&
             !hash_map_get(&taken, hash_of_ids(key, 0), &found))
             hash_map_intern(&lent, hash_of_ids(own, 0), i);
     }
     for (size_t i = 0; i < changes->count; i++) {
         uint64_t *key = &changes->items[i]->evidence->incident_key;
         if (hash_map_get(&lent, hash_of_ids(*key, 0), &found))
-            *key = commit_key(CAUSE_COMMIT, run_table, change_place(changes->items[found]));
+            *key = commit_key(maker, CAUSE_COMMIT, change_place(changes->items[found]));
     }
     hash_map_free(&taken);
     hash_map_free(&lent);
 }
 
+/* By scope, and then by time. The caller frees them. */
+static struct placed_change *list_entries(struct key_maker *maker, const change_list *changes,
+                                          struct run_table *run_table)
+{
+    size_t count = changes->count;
+    struct placed_change *given = memory_new(count, sizeof *given);
+    struct sort_key *order = memory_new(count, sizeof *order);
+    for (size_t i = 0; i < count; i++) {
+        given[i] = entry_of(maker, changes->items[i], run_table);
+        order[i] = (struct sort_key){(uint64_t)change_place(changes->items[i])->after_ms, i};
+    }
+    key_sort(order, count);
+    struct hash_map scopes = {0};
+    for (size_t i = 0; i < count; i++)
+        order[i].key =
+            hash_map_intern(&scopes, hash_of_ids(given[order[i].position].scope, 0), scopes.count);
+    key_sort(order, count);
+    struct placed_change *entries = memory_new(count, sizeof *entries);
+    for (size_t i = 0; i < count; i++)
+        entries[i] = given[order[i].position];
+    hash_map_free(&scopes);
+    free(order);
+    free(given);
+    return entries;
+}
+
 void incident_keys_assign(const change_list *changes, struct run_table *run_table)
 {
-    struct placed_change *entries = memory_new(changes->count, sizeof *entries);
-    for (size_t i = 0; i < changes->count; i++)
-        entries[i] = entry_of(changes->items[i], run_table);
-    array_sort(entries, changes->count, sizeof *entries, compare_entries);
-    struct vote vote = {run_table};
+    struct key_maker *maker = &(struct key_maker){run_table};
+    struct placed_change *entries = list_entries(maker, changes, run_table);
+    struct vote vote = {maker};
     for (size_t first = 0, end = 0; first < changes->count; first = end) {
         while (end < changes->count && entries[end].scope == entries[first].scope)
             end++;
         if (entries[first].grouping == BY_EPISODE)
-            chain_episodes(entries + first, end - first);
+            chain_episodes(maker, entries + first, end - first);
         else if (entries[first].grouping == BY_SPAN)
-            group_drifts(entries + first, end - first);
+            group_drifts(maker, entries + first, end - first);
         else
             hold_vote(&vote, entries + first, end - first);
     }
-    lend_commit_keys(changes, run_table);
+    lend_commit_keys(maker, changes);
     free(vote.anchors.items);
     free(vote.ballots.items);
+    free(vote.voters.items);
     free(entries);
 }
 
-void incident_keys_add_others(const struct change *change, const struct run_table *run_table,
-                              key_list *keys)
+void incident_keys_add_others(struct key_maker *maker, const struct change *change, key_list *keys)
 {
     const struct change_evidence *evidence = change->evidence;
     if (evidence->upgrade) {
-        *array_push(keys) = roll_out_key(evidence, 0);
-        *array_push(keys) = roll_out_key(evidence, evidence->upgrade->place.after_ms);
+        *array_push(keys) = roll_out_key(maker, evidence, 0);
+        *array_push(keys) = roll_out_key(maker, evidence, evidence->upgrade->place.after_ms);
     }
     for (size_t i = 0; i < evidence->place_count; i++) {
         const struct change_place *place = &evidence->places[i];
         if (i == evidence->chosen ? change->kind == CHANGE_DRIFT : place->chance < LEAST_CHANCE)
             continue;
         if (evidence->readings)
-            *array_push(keys) = day_key(CAUSE_THROTTLING, evidence, place->after_ms);
+            *array_push(keys) = day_key(maker, CAUSE_THROTTLING, evidence, place->after_ms);
         if (change->kind == CHANGE_TAINT)
             continue;
-        *array_push(keys) = day_key(CAUSE_DEVICE, evidence, place->after_ms);
-        if (place_changes_commit(run_table, place)) {
-            *array_push(keys) = commit_key(CAUSE_COMMIT, run_table, place);
-            *array_push(keys) = commit_key(CAUSE_UNKNOWN, run_table, place);
+        *array_push(keys) = day_key(maker, CAUSE_DEVICE, evidence, place->after_ms);
+        if (place_changes_commit(maker->run_table, place)) {
+            *array_push(keys) = commit_key(maker, CAUSE_COMMIT, place);
+            *array_push(keys) = commit_key(maker, CAUSE_UNKNOWN, place);
         } else {
-            *array_push(keys) = day_key(CAUSE_UNKNOWN, evidence, place->after_ms);
+            *array_push(keys) = day_key(maker, CAUSE_UNKNOWN, evidence, place->after_ms);
         }
     }
 }

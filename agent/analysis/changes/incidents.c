@@ -2,11 +2,17 @@
 
 #include "agent/analysis/changes/incident_keys.h"
 #include "agent/analysis/display.h"
+#include "agent/analysis/key_sort.h"
 #include "agent/analysis/proof_text.h"
 #include "proto/base/text.h"
 
 #include <math.h>
 #include <stdlib.h>
+
+enum {
+    FEW_CHANGES = 64,
+    SIZE_BITS = 40,
+};
 
 int change_compare_series(const struct change *a, const struct change *b)
 {
@@ -36,11 +42,50 @@ static int compare_severity(const void *left, const void *right)
     return order ? order : change_compare_series(a, b);
 }
 
-static int compare_members(const void *left, const void *right)
+/* Orders changes as compare_severity() does, but for the last bits of their sizes. */
+static uint64_t severity_key(const struct change *change)
 {
-    const struct change *a = *(struct change *const *)left, *b = *(struct change *const *)right;
-    int order = COMPARE(a->evidence->incident_key, b->evidence->incident_key);
-    return order ? order : compare_severity(left, right);
+    double size = magnitude(change);
+    uint64_t bits, sort = ((uint64_t)!change->proof * VERDICT_COUNT + change->verdict) * 2 +
+                          !change->confirmed;
+    memcpy(&bits, &size, sizeof bits);
+    return sort << SIZE_BITS | (INT64_MAX - bits) >> (63 - SIZE_BITS);
+}
+
+static void rearrange(const struct change **changes, const struct sort_key *order, size_t count)
+{
+    const struct change **given = memory_resize(NULL, count + 1, sizeof *given);
+    for (size_t i = 0; i < count; i++)
+        given[i] = changes[i];
+    for (size_t i = 0; i < count; i++)
+        changes[i] = given[order[i].position];
+    free(given);
+}
+
+static size_t end_of_key(const struct sort_key *order, size_t first, size_t count)
+{
+    size_t end = first;
+    while (end < count && order[end].key == order[first].key)
+        end++;
+    return end;
+}
+
+static void sort_by_severity(const struct change **changes, size_t count)
+{
+    if (count <= FEW_CHANGES) {
+        array_sort(changes, count, sizeof *changes, compare_severity);
+        return;
+    }
+    struct sort_key *order = memory_resize(NULL, count, sizeof *order);
+    for (size_t i = 0; i < count; i++)
+        order[i] = (struct sort_key){severity_key(changes[i]), i};
+    key_sort(order, count);
+    rearrange(changes, order, count);
+    for (size_t first = 0, end; first < count; first = end) {
+        end = end_of_key(order, first, count);
+        array_sort(changes + first, end - first, sizeof *changes, compare_severity);
+    }
+    free(order);
 }
 
 struct incident_id incident_id_of(uint64_t key)
@@ -81,45 +126,76 @@ static int compare_texts(const void *a, const void *b)
 
 struct maker {
     struct arena *arena;
-    const struct run_table *run_table;
-    struct hash_map live; /* the keys of all incidents */
-    key_list keys;
-    ARRAY(const char *) texts;
+    struct key_maker *keys; /* NULL if the changes have their incidents already */
+    struct hash_map live;   /* the keys of all incidents */
 };
 
-static void list_aliases(struct maker *maker, struct change **changes, size_t count,
+static void list_aliases(struct maker *maker, const struct change **changes, size_t count,
                          struct incident *incident)
 {
-    key_list *keys = &maker->keys;
-    size_t kept = 0, ignored;
-    keys->count = 0;
-    for (size_t i = 0; i < count; i++)
-        incident_keys_add_others(changes[i], maker->run_table, keys);
-    array_sort(keys->items, keys->count, sizeof *keys->items, compare_keys);
-    for (size_t i = 0; i < keys->count; i++)
-        if ((kept == 0 || keys->items[i] != keys->items[kept - 1]) &&
-            !hash_map_get(&maker->live, hash_of_ids(keys->items[i], 0), &ignored))
-            keys->items[kept++] = keys->items[i];
-    incident->aliases.items = arena_new(maker->arena, kept, sizeof(struct incident_id));
-    for (size_t i = 0; i < kept; i++)
-        incident->aliases.items[incident->aliases.count++] = incident_id_of(keys->items[i]);
+    key_list own = {0}, all = {0};
+    struct hash_map seen = {0};
+    for (size_t i = 0; i < count; i++) {
+        own.count = 0;
+        incident_keys_add_others(maker->keys, changes[i], &own);
+        for (size_t j = 0; j < own.count; j++) {
+            struct hash key = hash_of_ids(own.items[j], 0);
+            size_t known = seen.count;
+            if (hash_map_intern(&seen, key, known) == known &&
+                !hash_map_get(&maker->live, key, &(size_t){0}))
+                *array_push(&all) = own.items[j];
+        }
+    }
+    array_sort(all.items, all.count, sizeof *all.items, compare_keys);
+    incident->aliases.items = arena_new(maker->arena, all.count, sizeof(struct incident_id));
+    for (size_t i = 0; i < all.count; i++)
+        incident->aliases.items[incident->aliases.count++] = incident_id_of(all.items[i]);
+    hash_map_free(&seen);
+    free(own.items);
+    free(all.items);
 }
 
-static const char **list_label(struct maker *maker, const struct incident *incident,
-                               const char *key, size_t *count)
+struct distinct_texts {
+    ARRAY(const char *) all;
+    struct hash_map addresses; /* which the changes of a cohort share */
+};
+
+static void add_text(struct distinct_texts *texts, const char *text)
 {
-    maker->texts.count = *count = 0;
+    size_t count = texts->all.count;
+    if (text && (!count || texts->all.items[count - 1] != text) &&
+        hash_map_intern(&texts->addresses, hash_of_ids((uintptr_t)text, 0), count) == count)
+        *array_push(&texts->all) = text;
+}
+
+/* Sorted, and NULL if there are none. Frees the rest. */
+static const char **finish_texts(struct arena *arena, struct distinct_texts *texts, size_t *count)
+{
+    const char **all = texts->all.items;
+    *count = 0;
+    array_sort(all, texts->all.count, sizeof *all, compare_texts);
+    for (size_t i = 0; i < texts->all.count; i++)
+        if (*count == 0 || strcmp(all[i], all[*count - 1]) != 0)
+            all[(*count)++] = all[i];
+    const char **kept = *count ? arena_copy(arena, all, *count * sizeof *all) : NULL;
+    hash_map_free(&texts->addresses);
+    free(all);
+    return kept;
+}
+
+/* `changes` are the incident's, in any order. */
+static void list_places(struct arena *arena, struct incident *incident,
+                        const struct change *const *changes)
+{
+    struct distinct_texts hosts = {0}, devices = {0}, suites = {0};
     for (size_t i = 0; i < incident->changes.count; i++) {
-        const char *value = labels_get(incident->changes.items[i]->labels, key);
-        if (value)
-            *array_push(&maker->texts) = value;
+        add_text(&hosts, changes[i]->evidence->host);
+        add_text(&devices, changes[i]->evidence->device);
+        add_text(&suites, changes[i]->evidence->suite);
     }
-    const char **texts = maker->texts.items;
-    array_sort(texts, maker->texts.count, sizeof *texts, compare_texts);
-    for (size_t i = 0; i < maker->texts.count; i++)
-        if (*count == 0 || strcmp(texts[i], texts[*count - 1]) != 0)
-            texts[(*count)++] = texts[i];
-    return *count ? arena_copy(maker->arena, texts, *count * sizeof *texts) : NULL;
+    incident->hosts.items = finish_texts(arena, &hosts, &incident->hosts.count);
+    incident->devices.items = finish_texts(arena, &devices, &incident->devices.count);
+    incident->suites.items = finish_texts(arena, &suites, &incident->suites.count);
 }
 
 /* The undoing of a faint change can go unseen, so four in five are enough. Returns how many
@@ -219,14 +295,11 @@ static double priority_of(const struct incident *incident, size_t alike)
     return 100 * size * certainty * (incident->confirmed ? 1 : 0.25) * (1 + log10((double)alike));
 }
 
-static void summarise(struct maker *maker, struct incident *incident, size_t alike)
+static void summarise(struct arena *arena, struct incident *incident, size_t alike)
 {
     incident->priority = priority_of(incident, alike);
-    incident->hosts.items = list_label(maker, incident, "host", &incident->hosts.count);
-    incident->devices.items = list_label(maker, incident, "device", &incident->devices.count);
-    incident->suites.items = list_label(maker, incident, "suite", &incident->suites.count);
     struct arena scratch = {0};
-    incident->title = arena_text(maker->arena, make_title(&scratch, incident, alike));
+    incident->title = arena_text(arena, make_title(&scratch, incident, alike));
     arena_free(&scratch);
 }
 
@@ -238,8 +311,9 @@ static void describe(struct maker *maker, struct incident *incident)
     const struct upgrade *upgrade = witness->evidence->upgrade;
     incident->commit_before = witness->commit_before;
     incident->commit_after = witness->commit_after;
-    if (maker->run_table)
-        incident->repo = maker->run_table->runs.items[change_place(witness)->after_run].run->repo;
+    if (maker->keys)
+        incident->repo =
+            maker->keys->run_table->runs.items[change_place(witness)->after_run].run->repo;
     if (upgrade && (witness->cause == CAUSE_ENVIRONMENT || witness->cause == CAUSE_UNKNOWN)) {
         incident->environment.items = upgrade->shifts.items;
         incident->environment.count = upgrade->shifts.count;
@@ -247,7 +321,7 @@ static void describe(struct maker *maker, struct incident *incident)
     struct arena scratch = {0};
     incident->evidence = arena_text(maker->arena, change_explain(&scratch, witness));
     arena_free(&scratch);
-    summarise(maker, incident, alike);
+    summarise(maker->arena, incident, alike);
 }
 
 static void describe_proof(struct arena *arena, struct incident *incident)
@@ -267,11 +341,11 @@ static void describe_proof(struct arena *arena, struct incident *incident)
 void incident_describe_anew(struct arena *arena, struct incident *incident)
 {
     struct maker maker = {arena};
-    array_sort(incident->changes.items, incident->changes.count, sizeof(void *), compare_severity);
+    list_places(arena, incident, incident->changes.items);
+    sort_by_severity(incident->changes.items, incident->changes.count);
     describe(&maker, incident);
     if (incident->proof)
         describe_proof(arena, incident);
-    free(maker.texts.items);
 }
 
 struct incident *incident_narrow(struct arena *arena, const struct incident *whole,
@@ -287,13 +361,14 @@ struct incident *incident_narrow(struct arena *arena, const struct incident *who
     part->changes.count = count;
     part->last_ms = 0;
     part->memo = NULL;
-    struct maker maker = {arena};
-    summarise(&maker, part, judge(part));
-    free(maker.texts.items);
+    list_places(arena, part, changes);
+    summarise(arena, part, judge(part));
     return part;
 }
 
-static struct incident *make_incident(struct maker *maker, struct change **changes, size_t count)
+/* The changes come in the order of their cohorts, in which they are quickest to go through. */
+static struct incident *make_incident(struct maker *maker, const struct change **changes,
+                                      size_t count)
 {
     struct incident *incident = arena_new(maker->arena, 1, sizeof *incident);
     incident->id = incident_id_of(changes[0]->evidence->incident_key);
@@ -301,8 +376,10 @@ static struct incident *make_incident(struct maker *maker, struct change **chang
     incident->changes.count = count;
     incident->memo = arena_new(maker->arena, 1, sizeof *incident->memo);
     for (size_t i = 0; i < count; i++)
-        changes[i]->incident = incident;
+        ((struct change *)changes[i])->incident = incident;
     list_aliases(maker, changes, count, incident);
+    list_places(maker->arena, incident, changes);
+    sort_by_severity(incident->changes.items, count);
     describe(maker, incident);
     return incident;
 }
@@ -319,46 +396,47 @@ static bool is_backed(const struct change *change)
 /* Among thousands of series some look changed every night. A suspicion alone becomes an incident
  * if a commit, an upgrade or a clock backs it, or if it is stronger or wider than that many
  * series would give by chance. */
-static bool is_credible(struct change *const *changes, size_t count, size_t searched)
+static bool is_credible(const struct change **changes, size_t count, size_t searched)
 {
     double needed_score = 4 + 2.5 * log((double)searched);
-    size_t cases = 0;
+    const struct change *worst = changes[0];
     for (size_t i = 0; i < count; i++) {
         const struct change *change = changes[i];
         if (change->confirmed || change->evidence->score >= needed_score || is_backed(change))
             return true;
-        /* The metrics of one case share their flukes. */
-        cases += text_equal(change->metric, changes[0]->metric);
+        worst = i && compare_severity(&change, &worst) < 0 ? change : worst;
     }
+    size_t cases = 0; /* the metrics of one case share their flukes */
+    for (size_t i = 0; i < count; i++)
+        cases += text_equal(changes[i]->metric, worst->metric);
     return cases >= 3 + searched / 500;
-}
-
-static size_t end_of_group(const change_list *list, size_t first)
-{
-    size_t end = first;
-    while (end < list->count &&
-           list->items[end]->evidence->incident_key == list->items[first]->evidence->incident_key)
-        end++;
-    return end;
 }
 
 void incidents_make(change_list *list, const struct run_table *run_table, struct findings *findings)
 {
-    struct maker maker = {&findings->arena, run_table};
-    struct change **changes = list->items;
-    array_sort(changes, list->count, sizeof(void *), compare_members);
-    for (size_t first = 0, end; first < list->count; first = end) {
-        end = end_of_group(list, first);
+    struct maker maker = {&findings->arena, &(struct key_maker){run_table}};
+    const struct change **changes = (const struct change **)list->items;
+    size_t count = list->count;
+    struct sort_key *order = memory_new(count, sizeof *order);
+    struct hash_map numbers = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct hash key = hash_of_ids(changes[i]->evidence->incident_key, 0);
+        order[i] = (struct sort_key){hash_map_intern(&numbers, key, numbers.count), i};
+    }
+    key_sort(order, count);
+    rearrange(changes, order, count);
+    for (size_t first = 0, end; first < count; first = end) {
+        end = end_of_key(order, first, count);
         if (is_credible(changes + first, end - first, findings->series))
             hash_map_intern(&maker.live, hash_of_ids(changes[first]->evidence->incident_key, 0), 0);
     }
-    for (size_t first = 0, end, ignored; first < list->count; first = end) {
-        end = end_of_group(list, first);
+    for (size_t first = 0, end, ignored; first < count; first = end) {
+        end = end_of_key(order, first, count);
         struct hash key = hash_of_ids(changes[first]->evidence->incident_key, 0);
         if (hash_map_get(&maker.live, key, &ignored))
             *array_push(&findings->incidents) = make_incident(&maker, changes + first, end - first);
     }
     hash_map_free(&maker.live);
-    free(maker.keys.items);
-    free(maker.texts.items);
+    hash_map_free(&numbers);
+    free(order);
 }

@@ -11,6 +11,7 @@ struct picker {
     const struct filter *filter;
     const struct store_changes *all;
     struct findings *findings;
+    bool by_cohort;                /* the filter takes or leaves a cohort's cases as a whole */
     struct hash_map changed;       /* the labels that have changes */
     struct hash_map cases;         /* those of them that pass, with 1 if that depends on the run */
     struct hash_map sought, found; /* the records at changes, and those of them that pass */
@@ -112,6 +113,26 @@ static bool asks_only_for_times(const struct filter *filter)
     return !filter->metric && !filter->conditions.count && !filter->without_tainted;
 }
 
+static bool picks_by_cohort(struct view *view, const struct filter *filter)
+{
+    for (size_t i = 0; i < filter->conditions.count; i++) {
+        const char *key = filter->conditions.items[i].key;
+        if (!(text_equal(key, "suite") || text_equal(key, "branch")) || view_key_varies(view, key))
+            return false;
+    }
+    return !filter->metric && !filter->without_tainted;
+}
+
+static bool admits(const struct filter *filter, const char *suite, const char *branch)
+{
+    for (size_t i = 0; i < filter->conditions.count; i++) {
+        const struct condition *condition = &filter->conditions.items[i];
+        if (!condition_accepts(condition, text_equal(condition->key, "suite") ? suite : branch))
+            return false;
+    }
+    return true;
+}
+
 /* Mostly the series that have results in a range are just those that are active. */
 static bool counts_at_once(void *context, const struct cohort *cohort)
 {
@@ -119,9 +140,14 @@ static bool counts_at_once(void *context, const struct cohort *cohort)
     int64_t from_ms = picker->filter->from_ms;
     const struct window_changes *latest = store_changes_latest(
         picker->all, cohort->suite, cohort->branch, cohort->hosts.items[0].name);
-    if (!latest)
+    if (!latest || (picker->by_cohort && !admits(picker->filter, cohort->suite, cohort->branch)))
         return true;
-    if (!asks_only_for_times(picker->filter) || from_ms > latest->all_active_ms ||
+    if (picker->by_cohort && from_ms <= 0) {
+        picker->findings->series += latest->series;
+        picker->findings->judged += latest->series - latest->short_series.count;
+        return true;
+    }
+    if (!picker->by_cohort || from_ms > latest->all_active_ms ||
         (from_ms < latest->window.new_ms && latest->active < latest->series))
         return false;
     picker->findings->series += latest->active;
@@ -136,9 +162,10 @@ static bool is_picked(const struct picker *picker, const struct change *change)
         (filter->without_tainted && change->kind == CHANGE_TAINT) ||
         (filter->metric && !text_equal(filter->metric, change->metric)))
         return false;
+    if (picker->by_cohort)
+        return admits(filter, change->evidence->suite, change->evidence->branch);
     size_t by_record = 0;
-    if (!asks_only_for_times(filter) &&
-        !hash_map_get(&picker->cases, change->evidence->labels_hash, &by_record))
+    if (!hash_map_get(&picker->cases, change->evidence->labels_hash, &by_record))
         return false;
     return !by_record || has(&picker->found, key_at(change, change->time_ms)) ||
            has(&picker->found, key_at(change, change->end_ms));
@@ -160,20 +187,21 @@ static void pick_incident(const struct picker *picker, const struct incident *wh
                 : incident_narrow(&findings->arena, whole, findings->changes.items + first, count);
 }
 
-static void pick_all(const struct findings *whole, struct findings *findings)
+static void pick_all(struct findings *whole, struct findings *findings)
 {
     for (size_t i = 0; i < whole->changes.count; i++)
         *array_push(&findings->changes) = whole->changes.items[i];
     for (size_t i = 0; i < whole->incidents.count; i++)
         *array_push(&findings->incidents) = whole->incidents.items[i];
+    findings->whole = whole;
     findings->series = whole->series;
     findings->judged = whole->judged;
 }
 
-bool picks_read(struct store_survey *survey, const struct filter *filter,
-                const struct store_changes *all, struct findings *findings, struct error *err)
+bool picks_read(struct store_survey *survey, const struct filter *filter, struct store_changes *all,
+                struct findings *findings, struct error *err)
 {
-    const struct findings *whole = &all->whole;
+    struct findings *whole = &all->whole;
     if (asks_only_for_times(filter) && filter->from_ms <= 0) {
         pick_all(whole, findings);
         return true;
@@ -181,8 +209,8 @@ bool picks_read(struct store_survey *survey, const struct filter *filter,
     struct filter results = *filter;
     results.only_ok = true;
     filter_prefer_results(&results);
-    struct picker picker = {filter, all, findings};
-    if (!asks_only_for_times(filter))
+    struct picker picker = {filter, all, findings, picks_by_cohort(survey->relay.view, filter)};
+    if (!picker.by_cohort)
         seek_changes(&picker);
     bool ok = survey_select(survey, &results, counts_at_once, take_cases, &picker, err);
     for (size_t i = 0; i < whole->incidents.count; i++)
@@ -190,7 +218,7 @@ bool picks_read(struct store_survey *survey, const struct filter *filter,
     for (size_t i = 0; i < whole->changes.count; i++)
         if (!whole->changes.items[i]->incident && is_picked(&picker, whole->changes.items[i]))
             *array_push(&findings->changes) = whole->changes.items[i];
-    findings_sort(findings);
+    findings_sort_incidents(findings);
     hash_map_free(&picker.changed);
     hash_map_free(&picker.cases);
     hash_map_free(&picker.sought);

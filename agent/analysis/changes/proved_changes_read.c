@@ -211,6 +211,7 @@ static struct change *change_of(struct sought_series *sought, struct arena *aren
                                  .picked = sought->is_picked};
     change.evidence->places = arena_copy(arena, &place, sizeof place);
     change.evidence->place_count = 1;
+    change_note_labels(&change);
     if (change.cause == CAUSE_ENVIRONMENT) {
         struct upgrade *upgrade = change.evidence->upgrade = arena_new(arena, 1, sizeof *upgrade);
         upgrade->place = place;

@@ -165,7 +165,7 @@ static void conclude(void *state)
         *array_push(&all->whole.changes) = changes.items[i];
     }
     incidents_make(&changes, &all->run_table, &all->whole);
-    findings_sort(&all->whole);
+    findings_sort_incidents(&all->whole);
     free(changes.items);
     all->is_concluded = true;
 }

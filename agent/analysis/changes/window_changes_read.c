@@ -160,6 +160,7 @@ static bool read_once(struct view *view, struct window_reader *reader, struct er
 {
     const struct window_question *question = reader->question;
     reader->found.count = reader->inherited.count = reader->result->noise.count = 0;
+    detector_forget_texts(&reader->detector);
     arena_free(&reader->result->arena);
     for (size_t i = 0; i < reader->earlier->changes.count; i++)
         *array_push(&reader->inherited) = reader->earlier->changes.items[i];
@@ -236,6 +237,7 @@ window_changes_read(struct view *view, const struct window_question *question, s
         ok = read_once(view, &reader, err);
     if (ok)
         finish(view, &reader);
+    detector_forget_texts(&reader.detector);
     runner_pools_free(&reader.pools);
     run_table_free(&reader.met);
     free(reader.found.items);

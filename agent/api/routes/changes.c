@@ -164,6 +164,7 @@ static void emit_change(struct emitter *e, struct change_listing *listing,
 
 static void list_changes(struct emitter *e, struct change_listing *listing)
 {
+    findings_sort_changes(&listing->findings);
     for (size_t i = 0; i < listing->findings.changes.count; i++) {
         const struct change *change = listing->findings.changes.items[i];
         const struct incident *incident = change->incident;
