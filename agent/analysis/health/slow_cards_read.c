@@ -14,6 +14,8 @@
 
 /* A case that a card's last run of the suite lacked has been dropped from it. */
 #define DROPPED_AFTER_MS (12 * HOUR_MS)
+/* With fewer, a GPU waits for its memory. An H100's float32 units keep up with 20. */
+#define OPERATIONS_A_BYTE 10
 
 struct suite_card {
     const char *host, *device, *model, *suite;
@@ -153,6 +155,23 @@ static struct card_series series_of(struct card_reader *reader, const struct car
     return series;
 }
 
+/* The newest value of the case's first metric that converts to this unit, or NAN. */
+static double value_in(const struct card_case *kept, const char *unit)
+{
+    struct conversion conversion;
+    for (size_t at = 0; at < kept->stored->metric_count; at++)
+        if (unit_conversion(kept->stored->metrics[at].unit, unit, &conversion))
+            return unit_convert(conversion, kept->newest->values[at]);
+    return NAN;
+}
+
+/* All of a case's metrics move together, so its times count as its bandwidth does. */
+static bool is_bound_by_memory(const struct card_case *kept)
+{
+    double bytes = value_in(kept, "GB/s");
+    return bytes > 0 && !(value_in(kept, "GFLOP/s") > OPERATIONS_A_BYTE * bytes);
+}
+
 static void compare_model(struct card_reader *reader, const struct card_case *cases, size_t count)
 {
     struct arena scratch = {0};
@@ -171,10 +190,9 @@ static void compare_model(struct card_reader *reader, const struct card_case *ca
         double peak = attainment_of(reader->config,
                                     &(struct attainment_input){any, at, &record, metric->unit})
                           .sol;
-        slow_cards_compare(
-            &reader->arena,
-            &(struct model_series){cards, count, peak > 0 ? sign * log(peak) : NAN,
-                                   text_equal(unit_family(metric->unit), unit_family("GB/s"))});
+        slow_cards_compare(&reader->arena,
+                           &(struct model_series){cards, count, peak > 0 ? sign * log(peak) : NAN,
+                                                  is_bound_by_memory(cases)});
     }
     arena_free(&scratch);
 }
