@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import json
 import re
+import statistics
+import sys
 import time
 from typing import Any
 
+import cublas
 from machine import Machine
 from report import FAILED, UNCHECKED, Report, spell
 
-# What cuBLAS is known to reach in bf16 on these cards. It is not measured here.
+# What cuBLAS reaches in bf16 on these cards before the power limit slows them.
 CUBLAS_GFLOPS, FULL_HOPPER = 790_000, r"H100 (80GB HBM3|SXM)|H200$"
 HEALTH_LIMIT_S, PATTERN_LIMIT_S = 60, 5
 
@@ -41,8 +44,10 @@ class LoadTests:
                 lines = tests_run.output(1).splitlines()
                 if not lines:
                     raise RuntimeError(f"benchd-kernels gave no record: {tests_run.complaint()}")
-            for line in lines:
-                self.check_record(json.loads(line))
+            for record in map(json.loads, lines):
+                self.check_record(record)
+                if record["name"] == "tensor-cores" and outcome(record) == "ok":
+                    self.check_beside_cublas(record["metrics"]["gflops"], seconds)
         self.check_health(sustain, seconds + 70)
 
     def check_record(self, record: Any) -> None:
@@ -75,6 +80,17 @@ class LoadTests:
             self.judge_target(
                 metrics["gflops"] >= 0.75 * CUBLAS_GFLOPS, name, metrics["gflops"], expected
             )
+
+    def check_beside_cublas(self, own: float, seconds: float) -> None:
+        check, words = "tensor-cores beside cuBLAS", (sys.executable, "-E", "-B", cublas.__file__)
+        env = {**self.env, "CUDA_VISIBLE_DEVICES": self.gpu["id"]}
+        with self.machine.start("cublas", *words, seconds, limit_s=seconds + 60, env=env) as peer:
+            rates = json.loads(peer.output(1) or "[]")
+            if not rates:
+                return self.report.add(UNCHECKED, check, own, f"cuBLAS: {peer.complaint()}")
+        sustained = statistics.median(rates[len(rates) // 2 :])
+        expected = f"75% of {max(rates):.0f} GFLOP/s, its best; it sustains {sustained:.0f}"
+        self.judge_target(own >= 0.75 * max(rates), check, own, expected)
 
     def judge_target(self, is_met: bool, check: str, got: object, expected: str) -> None:
         if self.has_targets:
