@@ -27,6 +27,10 @@ enum {
 enum {
     FIRST_BLOCK_BYTES = 2048,
     LARGEST_BLOCK_BYTES = 64 * 1024,
+    /* But a huge arena takes blocks that malloc() maps by themselves. It gives other pages back to
+     * the system under a lock, which for a gigabyte stops the other threads too. */
+    HUGE_ARENA_BYTES = 16 * 1024 * 1024,
+    HUGE_BLOCK_BYTES = 8 * 1024 * 1024,
 };
 
 struct arena_block {
@@ -88,6 +92,8 @@ static struct arena_block *add_block(struct arena *arena, size_t needed)
     size_t size = newest ? newest->size * 2 : FIRST_BLOCK_BYTES;
     if (size > LARGEST_BLOCK_BYTES)
         size = LARGEST_BLOCK_BYTES;
+    if (arena->total >= HUGE_ARENA_BYTES)
+        size = HUGE_BLOCK_BYTES;
     bool outsized = needed > size / 2;
     if (outsized)
         size = needed;
