@@ -65,6 +65,7 @@ struct store {
     ARRAY(uint64_t) damaged_segments; /* under `lock`; merges go around these ids */
     _Atomic uint64_t stuck_deletion;  /* the last that damage kept from being finished */
     _Atomic uint64_t stuck_sweep;     /* likewise, by the count of prunings */
+    _Atomic uint64_t stuck_freeing;   /* of runs, by the count of removed results */
     _Atomic size_t
         looked_at; /* the last transaction after which someone asked whether sealing is due */
 };

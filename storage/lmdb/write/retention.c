@@ -7,6 +7,7 @@
 #include "storage/lmdb/entry.h"
 #include "storage/lmdb/write/deletions.h"
 #include "storage/lmdb/write/prune.h"
+#include "storage/lmdb/write/run_freeing.h"
 #include "storage/lmdb/write/sweep.h"
 
 #include <stdlib.h>
@@ -144,12 +145,24 @@ static uint64_t next_to_drop(struct view *view, uint64_t after, uint64_t until, 
     return number;
 }
 
+static bool free_unused(struct store *store, const struct retention *retention, struct error *err)
+{
+    struct error damage = {0};
+    if (!go_past_damage(sweep(store, err), err, &damage))
+        return false;
+    struct txn txn;
+    txn_begin(&txn, store, false);
+    bool is_full = retention->max_bytes && txn_used_bytes(&txn) > retention->max_bytes;
+    return txn_commit(&txn, err) && runs_free_unused(store, is_full, err) &&
+           met_no_damage(&damage, err);
+}
+
 static bool drop_to_cap(struct store *store, const struct retention *retention, bool safe,
                         struct error *err)
 {
     for (uint64_t until = 0;;) {
-        /* Labels that nothing uses must not push records out. */
-        if (!sweep(store, err) && err->kind != ERROR_DAMAGED)
+        /* Labels and runs that nothing uses must not push records out. */
+        if (!free_unused(store, retention, err) && err->kind != ERROR_DAMAGED)
             return false;
         struct view *view = view_open(store);
         until = next_to_drop(view, until, safe ? retention->safe_until : UINT64_MAX,
@@ -179,7 +192,7 @@ bool lmdb_store_retain(struct store *store, const struct retention *r, struct er
                            &damage) &&
             go_past_damage(expire_lane(store, r, LANE_MINUTES, r->minutes_ms, err), err, &damage) &&
             go_past_damage(expire_logs(store, r, err), err, &damage) &&
-            go_past_damage(sweep(store, err), err, &damage) && keep_to_cap(store, r, err) &&
-            met_no_damage(&damage, err)) ||
+            go_past_damage(free_unused(store, r, err), err, &damage) &&
+            keep_to_cap(store, r, err) && met_no_damage(&damage, err)) ||
            error_prefix(err, "retention");
 }

@@ -103,6 +103,35 @@ def test_old_labels_push_no_unsent_results_out_of_an_agent(aggregator, start_dae
     assert values(aggregator)[800:] == [1, 2, 3]
 
 
+def test_old_runs_push_no_unsent_results_out_of_an_agent(aggregator, start_daemon, tmp_path):
+    sender, rng = Sender(start_daemon, tmp_path), random.Random(1)
+
+    def result(value, run):
+        facts = {"run": {"id": run, "environment": {"job": run}}, "commit": f"c-{run}"}
+        return point("2026-01-01", value, host="gpu-01", **facts)
+
+    old = [result(-1, rng.randbytes(60).hex()) for _ in range(1500)]
+    benchd("import", "-", "--data", sender.data, stdin=to_lines(old))
+    sender.start(aggregator.url)
+    sender.drain()
+    sender.daemon.stop()
+    aggregator.stop()
+
+    unsent = [result(1, "new"), result(2, old[0]["run"]["id"])]
+    benchd("import", "-", "--data", sender.data, stdin=to_lines(unsent))
+    sender.start(aggregator.url, "--max-size", "300K")
+    wait_for(lambda: totals(sender.data)["used_bytes"] <= 300 * 1024, "the cap")
+    assert [totals(sender.data)[key] for key in ("records", "lost_records")] == [2, 0]
+    assert len(Store(sender.data).records()) == 2
+    benchd("verify", "--data", sender.data)
+    aggregator.start()
+    sender.drain()
+    arrived = [one for one in aggregator.export() if one["metrics"]["x"] > 0]
+    assert len(arrived) == 2
+    for got, sent in zip(arrived, unsent):
+        assert (got["run"], got["commit"]) == (sent["run"] | {"kind": "imported"}, sent["commit"])
+
+
 def test_a_host_at_its_quota_alerts_and_is_refused_alone(start_daemon, tmp_path):
     data = tmp_path / "central"
     uncounted = [point("2026-01-01", 1, host="runaway", name=f"old{i}") for i in range(6)]
