@@ -1,6 +1,8 @@
 /* Reading the journal, a page at a time. */
-#include "storage/lmdb/entry.h"
+#include "storage/lmdb/batch_cases.h"
 #include "storage/records.h"
+
+#include <stdlib.h>
 
 uint64_t lmdb_journal_next(struct view *view, uint64_t batch_number)
 {
@@ -85,7 +87,8 @@ static bool deliver_deletion(struct view *view, const struct journal_entry *entr
 
 struct page_plan {
     struct bounds bounds;
-    uint64_t records; /* before any filter */
+    uint64_t records;   /* before any filter */
+    entry_list entries; /* that have them */
     const struct journal_entry *deletion;
 };
 
@@ -109,12 +112,28 @@ static struct page_plan plan_page(struct view *view, const struct filter *filter
         bool in_range =
             entry->bounds.last_ms >= filter->from_ms && entry->bounds.first_ms < filter->to_ms;
         weight += 64 + (in_range ? entry->weight : 0);
-        if (in_range) {
+        if (in_range && entry->records) {
+            *array_push(&plan.entries) = entry;
             bounds_widen(&plan.bounds, entry->bounds);
             plan.records += entry->records;
         }
     }
     return plan;
+}
+
+static bool find_records(struct view *view, const struct filter *filter,
+                         const struct page_plan *plan, struct found_records *records,
+                         struct error *err)
+{
+    if (filter->metric || filter->conditions.count) {
+        struct selection selection = view_select(view, filter);
+        return scan_within(&selection, plan->bounds, found_records_add, records, err);
+    }
+    case_ranges ranges = batch_cases_find(view, &plan->entries, plan->bounds);
+    bool ok = scan_case_ranges(&(struct selection){.view = view, .filter = *filter}, &ranges,
+                               plan->bounds, found_records_add, records, err);
+    free(ranges.items);
+    return ok;
 }
 
 bool lmdb_journal_read(struct view *view, const struct filter *filter, struct journal_page *page,
@@ -124,11 +143,9 @@ bool lmdb_journal_read(struct view *view, const struct filter *filter, struct jo
     if (plan.records == 0)
         return view_ok(view, err) &&
                (!plan.deletion || deliver_deletion(view, plan.deletion, page, err));
-    bool every_case = !filter->metric && filter->conditions.count == 0;
-    struct selection selection = every_case ? (struct selection){.view = view, .filter = *filter}
-                                            : view_select(view, filter);
     struct found_records records = {0};
-    bool ok = scan_within(&selection, every_case, plan.bounds, found_records_add, &records, err);
+    bool ok = find_records(view, filter, &plan, &records, err);
+    free(plan.entries.items);
     if (ok && filter_is_empty(filter) && !view_exclusions(view) &&
         records.all.count != plan.records) {
         txn_damaged(&view->txn, "a batch lacks some of its records");

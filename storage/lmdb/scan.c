@@ -127,22 +127,27 @@ static bool scan_selected(struct scan *scan, struct segment_reader *reader, uint
     return true;
 }
 
-static bool scan_every_case(struct scan *scan, struct segment_reader *reader)
+static bool scan_ranges(struct scan *scan, struct segment_reader *reader, const case_ranges *ranges)
 {
-    const struct bounds *bounds = &scan->matcher.bounds;
-    for (const struct chunk *chunk = segment_seek(reader, bounds->first_case);
-         chunk && chunk->case_id <= bounds->last_case; chunk = segment_next(reader))
-        if (!visit_chunk(scan, chunk, &(struct selected_case){0}))
-            return false;
+    for (const struct case_range *range = ranges->items; range < ranges->items + ranges->count;
+         range++) {
+        if (range->last < reader->first_case)
+            continue;
+        for (const struct chunk *chunk = segment_seek(reader, range->first);
+             chunk && chunk->case_id <= range->last; chunk = segment_next(reader))
+            if (!visit_chunk(scan, chunk, &(struct selected_case){0}))
+                return false;
+    }
     return true;
 }
 
-static bool scan_segments(const struct selection *selection, bool every_case, struct bounds bounds,
-                          const struct segment *segments, size_t count, struct visitor visitor)
+static bool scan_segments(const struct selection *selection, const case_ranges *ranges,
+                          struct bounds bounds, const struct segment *segments, size_t count,
+                          struct visitor visitor)
 {
     struct view *view = selection->view;
     size_t cases = selection->cases.count;
-    if (!every_case) {
+    if (!ranges) {
         bounds.first_case = cases ? selection->cases.items[0].stored->id : UINT32_MAX;
         bounds.last_case = cases ? selection->cases.items[cases - 1].stored->id : 0;
     }
@@ -156,8 +161,8 @@ static bool scan_segments(const struct selection *selection, bool every_case, st
         struct segment_reader reader;
         segment_reader_open(&reader, &view->txn, segment);
         scan.summaries = segment->lane >= LANE_MINUTES;
-        ok = every_case ? scan_every_case(&scan, &reader)
-                        : scan_selected(&scan, &reader, segment->bounds.first_case);
+        ok = ranges ? scan_ranges(&scan, &reader, ranges)
+                    : scan_selected(&scan, &reader, segment->bounds.first_case);
         segment_reader_close(&reader);
     }
     matcher_free(&scan.matcher);
@@ -166,32 +171,40 @@ static bool scan_segments(const struct selection *selection, bool every_case, st
     return txn_ok(&view->txn, visitor.err) && ok;
 }
 
-static bool scan_range(const struct selection *selection, bool every_case, struct bounds bounds,
-                       enum segment_lane first, enum segment_lane last, struct visitor visitor)
+static bool scan_some_lanes(const struct selection *selection, const case_ranges *ranges,
+                            struct bounds bounds, enum segment_lane first, enum segment_lane last,
+                            struct visitor visitor)
 {
     segment_list segments = {0};
     for (enum segment_lane lane = first; lane <= last; lane++)
         segments_read(&selection->view->txn, lane, &segments);
-    bool ok = scan_segments(selection, every_case, bounds, segments.items, segments.count, visitor);
+    bool ok = scan_segments(selection, ranges, bounds, segments.items, segments.count, visitor);
     free(segments.items);
     return ok;
 }
 
-bool scan_within(const struct selection *selection, bool every_case, struct bounds bounds,
+bool scan_case_ranges(const struct selection *selection, const case_ranges *ranges,
+                      struct bounds bounds, bool (*visit)(void *, struct rows *, struct error *),
+                      void *context, struct error *err)
+{
+    enum segment_lane last = selection->filter.without_telemetry ? LANE_RESULTS : LANE_TELEMETRY;
+    return scan_some_lanes(selection, ranges, bounds, LANE_RESULTS, last,
+                           (struct visitor){visit, context, err});
+}
+
+bool scan_within(const struct selection *selection, struct bounds bounds,
                  bool (*visit)(void *, struct rows *, struct error *), void *context,
                  struct error *err)
 {
-    enum segment_lane last = selection->filter.without_telemetry ? LANE_RESULTS : LANE_TELEMETRY;
-    return scan_range(selection, every_case, bounds, LANE_RESULTS, last,
-                      (struct visitor){visit, context, err});
+    return scan_case_ranges(selection, NULL, bounds, visit, context, err);
 }
 
 bool scan_lanes(const struct selection *selection, enum segment_lane first, enum segment_lane last,
                 bool (*visit)(void *, struct rows *, struct error *), void *context,
                 struct error *err)
 {
-    return scan_range(selection, false, BOUNDS_ALL, first, last,
-                      (struct visitor){visit, context, err});
+    return scan_some_lanes(selection, NULL, BOUNDS_ALL, first, last,
+                           (struct visitor){visit, context, err});
 }
 
 bool scan_segment(struct view *view, const struct segment *segment,
@@ -199,7 +212,7 @@ bool scan_segment(struct view *view, const struct segment *segment,
                   struct error *err)
 {
     struct selection everything = {.view = view, .filter = FILTER_ALL};
-    return scan_segments(&everything, true, BOUNDS_ALL, segment, 1,
+    return scan_segments(&everything, EVERY_CASE, BOUNDS_ALL, segment, 1,
                          (struct visitor){visit, context, err});
 }
 
@@ -207,5 +220,5 @@ bool lmdb_view_scan(const struct selection *selection,
                     bool (*visit)(void *, struct rows *, struct error *), void *context,
                     struct error *err)
 {
-    return scan_within(selection, false, BOUNDS_ALL, visit, context, err);
+    return scan_within(selection, BOUNDS_ALL, visit, context, err);
 }

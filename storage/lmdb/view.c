@@ -99,8 +99,8 @@ bool lmdb_view_run_has_host(struct view *view, const struct filter *times, const
                             const char *host, bool of_others)
 {
     struct host_search search = {id, host, of_others};
-    scan_within(&(struct selection){.view = view, .filter = *times}, true, BOUNDS_ALL, seek_host,
-                &search, &(struct error){0});
+    scan_case_ranges(&(struct selection){.view = view, .filter = *times}, EVERY_CASE, BOUNDS_ALL,
+                     seek_host, &search, &(struct error){0});
     return search.found;
 }
 

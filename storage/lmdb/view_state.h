@@ -44,10 +44,23 @@ static inline uint64_t details_key(struct hash identity)
     return identity.low | 1;
 }
 
-/* view_scan() within bounds. With `every_case` the selection's cases are ignored. */
-bool scan_within(const struct selection *, bool every_case, struct bounds,
+/* view_scan() within bounds. */
+bool scan_within(const struct selection *, struct bounds,
                  bool (*visit)(void *context, struct rows *, struct error *), void *context,
                  struct error *);
+
+struct case_range {
+    uint32_t first, last;
+};
+
+typedef ARRAY(struct case_range) case_ranges; /* ascending, and apart */
+
+#define EVERY_CASE (&(case_ranges){&(struct case_range){0, UINT32_MAX}, 1})
+
+/* The same for the cases in the ranges, in place of the selection's. */
+bool scan_case_ranges(const struct selection *, const case_ranges *, struct bounds,
+                      bool (*visit)(void *context, struct rows *, struct error *), void *context,
+                      struct error *);
 /* view_scan() of these lanes. */
 bool scan_lanes(const struct selection *, enum segment_lane first, enum segment_lane last,
                 bool (*visit)(void *context, struct rows *, struct error *), void *context,

@@ -2,6 +2,7 @@
 #include "proto/base/text.h"
 #include "storage/intake.h"
 #include "storage/journal.h"
+#include "storage/lmdb/batch_cases.h"
 #include "storage/open/open.h"
 #include "storage/rollup.h"
 #include "storage/runs.h"
@@ -128,6 +129,55 @@ START_TEST(the_journal_gives_every_record_once_however_it_is_sealed)
     struct view *view = view_open(model.store);
     struct store_totals totals = view_totals(view);
     ck_assert(totals.heads == 0 && totals.segments == 2 && totals.records == model.records.count);
+    view_close(view);
+    model_free(&model);
+}
+END_TEST
+
+static void add_cases(struct batch *batch, const char *host, int count, int64_t time_ms)
+{
+    for (int i = 0; i < count; i++) {
+        struct record record = {.time_ms = time_ms};
+        labels_set(&batch->arena, &record.labels, "host", host);
+        labels_set(&batch->arena, &record.labels, "name", arena_printf(&batch->arena, "%d", i));
+        record_add_metric(&batch->arena, &record, "x", 1, NULL);
+        batch_add_borrowed(batch, &record);
+    }
+}
+
+static bool count_records(void *context, const struct batch *batch, struct error *err)
+{
+    (void)err;
+    *(size_t *)context += batch->records.count;
+    return true;
+}
+
+START_TEST(a_page_of_the_journal_reads_only_its_own_hosts_cases)
+{
+    struct model model = model_new();
+    struct batch batches[4] = {0};
+    add_cases(&batches[0], "a", 2, 1);
+    add_cases(&batches[1], "others", 9000, 1);
+    add_cases(&batches[2], "a", 3, 2);
+    add_cases(&batches[3], "a", 3, 3);
+    add_cases(&batches[3], "others", 1, 3);
+    assert_ok(store_append_all(model.store, batches, 4, &(struct append_counts){0}, &err));
+    assert_ok(store_seal(model.store, SEAL_ALL, &err));
+
+    struct view *view = view_open(model.store);
+    const struct journal_entry *entry = entry_read(view, 3);
+    case_ranges ranges = batch_cases_find(view, &(entry_list){&entry, 1}, entry->bounds);
+    ck_assert_uint_eq(ranges.count, 2);
+    ck_assert(ranges.items[0].first == 1 && ranges.items[0].last == 2);
+    ck_assert(ranges.items[1].first == 9003 && ranges.items[1].last == 9003);
+    free(ranges.items);
+    for (uint64_t i = 0; i < COUNT_OF(batches); i++) {
+        size_t records = 0;
+        struct journal_page page = {i, i + 1, 0, count_records, &records};
+        assert_ok(journal_read(view, &FILTER_ALL, &page, &err));
+        ck_assert_uint_eq(records, batches[i].records.count);
+        batch_free(&batches[i]);
+    }
     view_close(view);
     model_free(&model);
 }
@@ -406,6 +456,7 @@ START_TEST(threads_that_append_the_same_records_store_them_once)
 END_TEST
 
 UNIT_SUITE("store", the_journal_gives_every_record_once_however_it_is_sealed,
+           a_page_of_the_journal_reads_only_its_own_hosts_cases,
            a_cursor_from_another_history_is_noticed, rollups_agree_with_a_naive_reference,
            pages_of_runs_cover_every_record_once,
            repeats_far_apart_in_one_input_all_count_but_only_once,

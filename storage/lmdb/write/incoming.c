@@ -113,7 +113,7 @@ static void search_store(struct duplicate_search *search, struct view *view)
     }
     struct error err; /* it sticks to the transaction */
     if (selection.cases.count)
-        scan_within(&selection, false, bounds, note_stored, search, &err);
+        scan_within(&selection, bounds, note_stored, search, &err);
     free(selection.cases.items);
     arena_free(&cases);
 }
