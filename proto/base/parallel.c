@@ -90,13 +90,18 @@ void partner_begin(struct partner *partner)
     free_partner = partner;
 }
 
-void partner_end(struct partner *partner)
+void partner_dismiss(struct partner *partner)
 {
     free_partner = partner->outer;
-    if (!partner->has_thread)
-        return;
-    announce(partner, PARTNER_DISMISSED);
-    pthread_join(partner->thread, NULL);
+    if (partner->has_thread && partner->state != PARTNER_DISMISSED)
+        announce(partner, PARTNER_DISMISSED);
+}
+
+void partner_end(struct partner *partner)
+{
+    partner_dismiss(partner);
+    if (partner->has_thread)
+        pthread_join(partner->thread, NULL);
 }
 
 static void share(struct partner *partner, void (*work)(void *), void *first, void *second)

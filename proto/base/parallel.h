@@ -30,6 +30,8 @@ struct partner {
 };
 
 void partner_begin(struct partner *);
+/* Optional: lets the thread end while its owner tidies up. */
+void partner_dismiss(struct partner *);
 void partner_end(struct partner *);
 
 /* Calls `work` for both, and waits. The second is left to another thread, unless none has taken it

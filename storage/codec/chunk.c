@@ -71,18 +71,10 @@ void block_skip_to(struct block_reader *block, uint32_t case_id)
     }
 }
 
-static struct bytes column_at(struct bytes columns, size_t position)
-{
-    struct bytes column = read_sized(&columns);
-    for (size_t i = 0; i < position; i++)
-        column = read_sized(&columns);
-    return column;
-}
-
 static bool read_integers(const struct chunk *chunk, enum timeline_column which,
                           struct row_range range, int64_t *numbers)
 {
-    struct bytes column = column_at(chunk->timeline, which);
+    struct bytes column = chunk_column_at(&chunk->timeline, which);
     column_read_integers(&column, chunk->count, range, numbers);
     return !column.failed;
 }
@@ -118,11 +110,6 @@ bool chunk_read_flags(const struct chunk *chunk, struct row_range range, uint64_
     for (size_t i = 0; i < range.end - range.first; i++)
         sound &= row_status(flags[i]) < STATUS_COUNT;
     return sound;
-}
-
-struct bytes chunk_column(const struct chunk *chunk, size_t metric)
-{
-    return column_at(chunk->columns, metric);
 }
 
 size_t chunk_metric_count(const struct chunk *chunk)

@@ -43,8 +43,21 @@ static inline struct row_range chunk_rows(const struct chunk *chunk)
 bool chunk_read_times(const struct chunk *, int64_t *time_ms);
 bool chunk_read_origins(const struct chunk *, struct row_range, uint64_t *origin);
 bool chunk_read_flags(const struct chunk *, struct row_range, uint64_t *flags);
+
+static inline struct bytes chunk_column_at(const struct bytes *columns, size_t position)
+{
+    struct bytes rest = {columns->at, columns->end, columns->failed};
+    for (size_t i = 0; i < position; i++)
+        read_sized(&rest);
+    return read_sized(&rest);
+}
+
 /* A metric's column of doubles, for the reads of column.h. */
-struct bytes chunk_column(const struct chunk *, size_t metric);
+static inline struct bytes chunk_column(const struct chunk *chunk, size_t metric)
+{
+    return chunk_column_at(&chunk->columns, metric);
+}
+
 size_t chunk_metric_count(const struct chunk *);
 
 /* Rows on their way into a chunk, in any order. A zeroed one is ready for draft_begin(). */

@@ -200,45 +200,40 @@ static bool is_worth_two_threads(const struct rollup_question *question,
     return numbers >= NUMBERS_WORTH_A_THREAD && rollup->granularity != GRANULARITY_RAW;
 }
 
-static bool roll_up(struct call *call, struct view *view, struct emitter *e, struct error *err)
+static void emit_rollup(struct call *call, struct view *view, struct emitter *e,
+                        const struct rollup_question *question, const struct rollup *rollup)
 {
-    struct rollup_question question = {0};
-    if (!read_question(call, &question, err))
-        return false;
-    struct rollup rollup;
-    bool ok = question.derived.count
-                  ? attainment_rollup(view, question.query, &call->api->analysis, &rollup, err)
-                  : view_rollup(view, &question.query, &rollup, err);
-    if (!ok) {
-        rollup_free(&rollup);
-        return false;
-    }
-    emit_text(e, "metric", question.query.filter.metric);
-    emit_text(e, "granularity", granularity_name(rollup.granularity));
-    if (rollup.series.count)
-        group_keys_emit_unmatched(call, view, &question.query.filter,
-                                  &rollup.series.items[0].labels, e);
+    const struct rollup_query *query = &question->query;
+    emit_text(e, "metric", query->filter.metric);
+    emit_text(e, "granularity", granularity_name(rollup->granularity));
+    if (rollup->series.count)
+        group_keys_emit_unmatched(call, view, &query->filter, &rollup->series.items[0].labels, e);
     emit_list(e, "series");
-    struct rollup_answer first = {&question,
-                                  &rollup,
-                                  &call->api->analysis,
-                                  view,
-                                  {question.query.group_by, question.query.filter.metric}};
+    struct rollup_answer first = {
+        question, rollup, &call->api->analysis, view, {query->group_by, query->filter.metric}};
     struct rollup_answer second = first;
-    emit_items(e, rollup.series.count, emit_series, &first,
-               is_worth_two_threads(&question, &rollup) ? &second : NULL);
+    emit_items(e, rollup->series.count, emit_series, &first,
+               is_worth_two_threads(question, rollup) ? &second : NULL);
     free_answer(&first);
     free_answer(&second);
     emit_end(e);
-    rollup_free(&rollup);
-    return true;
 }
 
 static bool ask(struct call *call, struct view *view, struct emitter *e, struct error *err)
 {
+    struct rollup_question question = {0};
+    if (!read_question(call, &question, err))
+        return false;
     struct partner partner;
+    struct rollup rollup;
     partner_begin(&partner);
-    bool ok = roll_up(call, view, e, err);
+    bool ok = question.derived.count
+                  ? attainment_rollup(view, question.query, &call->api->analysis, &rollup, err)
+                  : view_rollup(view, &question.query, &rollup, err);
+    if (ok)
+        emit_rollup(call, view, e, &question, &rollup);
+    partner_dismiss(&partner);
+    rollup_free(&rollup);
     partner_end(&partner);
     return ok;
 }
