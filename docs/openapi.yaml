@@ -1618,7 +1618,7 @@ components:
     Side:
       type: object
       additionalProperties: false
-      required: [asked, selector, commits, records, first_date, last_date]
+      required: [asked, selector, commits, records, first_date, last_date, mixed]
       properties:
         asked: {type: [string, "null"]}
         selector: {$ref: "#/components/schemas/Labels"}
@@ -1626,6 +1626,16 @@ components:
         records: {type: integer}
         first_date: {$ref: "#/components/schemas/Time"}
         last_date: {$ref: "#/components/schemas/Time"}
+        mixed:
+          description: The keys of the environment that have several values among the side's good results.
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [key, values]
+            properties:
+              key: {enum: [driver, cuda, kernel]}
+              values: {$ref: "#/components/schemas/Texts", description: The first 10.}
 
     UnmatchedHardware:
       description: Where the base ran a suite that the new side ran only on other hardware. Those results are left out.
@@ -1943,8 +1953,8 @@ components:
         total_alerts: {type: integer}
         counts:
           type: object
-          description: Of suites by host. One that is both failing and overdue counts as failed and as absent.
-          required: [total, failed, absent, skipped, tainted, passed]
+          description: Of suites by host. One that is both failing and overdue counts as failed and as absent. `lapsed` are those that were imported the day before and not since, which raises no alert.
+          required: [total, failed, absent, lapsed, skipped, tainted, passed]
           additionalProperties: {type: integer}
         suites:
           type: array
@@ -1955,7 +1965,7 @@ components:
             properties:
               host: {type: [string, "null"]}
               suite: {type: [string, "null"]}
-              state: {enum: [failed, absent, skipped, tainted, passed]}
+              state: {enum: [failed, absent, lapsed, skipped, tainted, passed]}
               run: {type: [string, "null"], description: The run that decided the state.}
               date: {$ref: "#/components/schemas/Time"}
               text: {type: [string, "null"], description: Of its alert.}
@@ -1964,7 +1974,7 @@ components:
         other_branches: {type: integer}
     Alert:
       type: object
-      description: A member that does not apply is left out. A webhook's alerts have `raised` and `over` in place of `acknowledged` and `muted`.
+      description: A member that does not apply is left out. A webhook's alerts have `delivery_id`, `raised` and `over` in place of `acknowledged` and `muted`.
       required: [id, kind, text, acknowledged, muted]
       additionalProperties: false
       properties:

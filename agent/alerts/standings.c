@@ -7,8 +7,8 @@
 
 #include <stdlib.h>
 
-const char *const standing_names[STANDING_COUNT] = {"failed", "absent", "skipped", "tainted",
-                                                    "passed"};
+const char *const standing_names[STANDING_COUNT] = {"failed",  "absent",  "lapsed",
+                                                    "skipped", "tainted", "passed"};
 
 struct standing_search {
     struct problem_search *detector;
@@ -80,7 +80,7 @@ static void add_lane(struct standing_search *s, const struct lane_runs *lane, bo
          (!run->is_imported || report || hash_map_get(&s->suite_positions, place, &position))))
         return;
     struct suite_standing *suite = find_suite(s, lane->host, lane->suite);
-    enum standing standing = absent ? STANDING_ABSENT : run->standing;
+    enum standing standing = absent ? STANDING_LAPSED : run->standing;
     if (standing < suite->standing ||
         (standing == suite->standing && run->last_ms > suite->date_ms))
         *suite = (struct suite_standing){lane->host, lane->suite, standing, run->id, run->last_ms};

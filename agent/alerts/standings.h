@@ -7,7 +7,8 @@
 /* The worst first. */
 enum standing {
     STANDING_FAILED,
-    STANDING_ABSENT,
+    STANDING_ABSENT, /* it has an overdue alert */
+    STANDING_LAPSED, /* it was imported the day before, and has no schedule to be overdue by */
     STANDING_SKIPPED,
     STANDING_TAINTED,
     STANDING_PASSED,

@@ -1,5 +1,6 @@
 #include "agent/api/compare_request.h"
 
+#include "agent/analysis/compare/mixtures.h"
 #include "agent/api/parameters.h"
 #include "proto/record_json.h"
 
@@ -20,9 +21,26 @@ bool compare_request_read(struct call *call, struct comparison_query *query, str
     return call_filter(call, false, &query->filter, err);
 }
 
-static void emit_side(struct emitter *e, struct arena *arena, const char *key,
-                      const struct side *side, const observation_list *records)
+static void emit_mixtures(struct emitter *e, const struct comparison_query *query,
+                          const observation_list *records)
 {
+    struct mixture found[MIXTURE_KEYS];
+    size_t count = mixtures_find(records, query->ignored.items, query->ignored.count, found);
+    emit_list(e, "mixed");
+    for (size_t i = 0; i < count; i++) {
+        emit_map(e, NULL);
+        emit_text(e, "key", found[i].key);
+        emit_texts(e, "values", found[i].values, found[i].count);
+        emit_end(e);
+    }
+    emit_end(e);
+}
+
+static void emit_side(struct emitter *e, struct arena *arena, const char *key,
+                      const struct comparison_query *query, enum side_name name)
+{
+    const struct side *side = &query->sides[name];
+    const observation_list *records = &query->records[name];
     struct labels commits = {0}; /* a set */
     int64_t first_ms = TIME_MAX_MS, last_ms = 0;
     for (size_t i = 0; i < side->chosen.count; i++)
@@ -49,6 +67,7 @@ static void emit_side(struct emitter *e, struct arena *arena, const char *key,
     emit_integer(e, "records", (int64_t)count);
     emit_time(e, "first_date", count ? first_ms : TIME_UNKNOWN);
     emit_time(e, "last_date", count ? last_ms : TIME_UNKNOWN);
+    emit_mixtures(e, query, records);
     emit_end(e);
 }
 
@@ -67,8 +86,8 @@ void compare_request_emit_unmatched(struct emitter *e, const unmatched_list *unm
 void compare_request_emit_sides(struct emitter *e, struct arena *arena,
                                 const struct comparison_query *query)
 {
-    emit_side(e, arena, "base", &query->sides[SIDE_BASE], &query->records[SIDE_BASE]);
-    emit_side(e, arena, "new", &query->sides[SIDE_NEW], &query->records[SIDE_NEW]);
+    emit_side(e, arena, "base", query, SIDE_BASE);
+    emit_side(e, arena, "new", query, SIDE_NEW);
     emit_texts(e, "ignored", query->ignored.items, query->ignored.count);
     compare_request_emit_unmatched(e, &query->unmatched);
 }

@@ -167,6 +167,29 @@ const char *compare_report_unmatched(struct arena *arena, const struct value *an
                 : NULL;
 }
 
+const char *compare_report_mixed(struct arena *arena, const struct value *answer)
+{
+    struct buffer text = {0};
+    const char *key = NULL;
+    for (const char *const *side = TEXTS("base", "new"); *side; side++) {
+        value_each (mixture, value_get(value_get(answer, *side), "mixed")) {
+            const char *own = text_in(mixture, "key"), *separator = "";
+            key = key ? key : own;
+            buffer_printf(&text, "The %s side mixes results of %s ", *side, own ? own : "?");
+            value_each (value, value_get(mixture, "values")) {
+                buffer_printf(&text, "%s%s", separator, value_text(value) ? value->text : "?");
+                separator = ", ";
+            }
+            buffer_add_text(&text, ". ");
+        }
+    }
+    const char *whole =
+        key ? arena_printf(arena, "%sChoose one with --where %s=VALUE.", buffer_text(&text), key)
+            : NULL;
+    buffer_free(&text);
+    return whole;
+}
+
 static const char *describe_case(struct arena *arena, const struct value *labels)
 {
     const char *text = NULL;
@@ -243,6 +266,7 @@ void compare_report_write(const struct value *answer, enum table_style style, st
                                describe_side(arena, value_get(answer, "new"))));
     add_paragraph(out, style, describe_counts(arena, value_get(answer, "summary")));
     const char *remarks[] = {describe_budgets(arena, answer),
+                             compare_report_mixed(arena, answer),
                              compare_report_inconclusive(arena, answer),
                              describe_noisy(arena, value_get(answer, "summary")),
                              describe_bases(arena, value_get(answer, "summary")),

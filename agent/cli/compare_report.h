@@ -17,5 +17,7 @@
 void compare_report_write(const struct value *answer, enum table_style, struct buffer *out);
 /* A sentence that names the answer's "inconclusive_cases", or NULL. */
 const char *compare_report_inconclusive(struct arena *, const struct value *answer);
+/* Sentences about the sides of a comparison or summary that are "mixed", or NULL. */
+const char *compare_report_mixed(struct arena *, const struct value *answer);
 /* A sentence about the "unmatched_hardware" of a comparison or summary, or NULL. */
 const char *compare_report_unmatched(struct arena *, const struct value *answer);

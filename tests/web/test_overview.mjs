@@ -147,7 +147,8 @@ check(
     await server.load([result('a', 0), result('a', DAY + HOUR), result('b', DAY + HOUR)]);
     await open('', server);
     await click(page, button(page, 'Show that night'));
-    assert.deepEqual(await tallies(page), ['1', '0', '1', '0']);
+    assert.deepEqual(await tallies(page), ['1', '0', '0', '0']);
+    assert.equal(await page.getByRole('link', { name: /on b: Not imported again/ }).count(), 1);
     await click(page, page.getByRole('link', { name: 'Compare' }).first());
     assert.match(await textOf(page.locator('main')), /name no commit.* Unchanged/);
   },

@@ -101,7 +101,42 @@ static void suggest_metrics(const struct api_reader *asked, const char *typed)
     api_reader_free(&metrics);
 }
 
-static void explain_nothing(const struct api_reader *asked)
+/* The runs that the question names, by --runs or in its filter. Returns whether there are any. */
+static bool add_named_runs(struct api_reader *asked, struct call *to)
+{
+    size_t before = to->parameters.count;
+    for (const char *const *id = call_list(&asked->call, "runs"); id && *id; id++)
+        call_add_parameter(to, "where", arena_printf(&to->arena, "run=%s", *id));
+    for (const char *const *where = call_texts(&asked->call, "where"); where && *where; where++)
+        if (text_starts(*where, "run="))
+            call_add_parameter(to, "where", *where);
+    return to->parameters.count > before;
+}
+
+/* Returns whether there are any. */
+static bool name_excluded_runs(struct api_reader *asked)
+{
+    struct api_reader runs = {.settings = asked->settings, .route = &route_runs};
+    struct error ignored;
+    bool any = false;
+    bool shows_excluded = asked->route == &route_runs || asked->route == &route_records;
+    if (!shows_excluded && add_named_runs(asked, &runs.call) && api_reader_ask(&runs, &ignored)) {
+        value_each (run, value_get(api_reader_answer(&runs, &ignored), "runs")) {
+            const struct value *entry = value_get(run, "excluded");
+            const char *id = value_text(value_get(run, "id"));
+            const char *note = value_text(value_get(entry, "note"));
+            if (!id || !value_is(entry, VALUE_MAP))
+                continue;
+            log_warning("run %s is excluded%s%s; \"benchd include %s\" brings it back", id,
+                        note ? ": " : "", note ? note : "", id);
+            any = true;
+        }
+    }
+    api_reader_free(&runs);
+    return any;
+}
+
+static void explain_nothing(struct api_reader *asked)
 {
     static const char *const filters[] = {"metric", "where", "from", "to", "tainted", "probes"};
     struct api_reader facets = {.settings = asked->settings, .route = &route_facets};
@@ -110,6 +145,7 @@ static void explain_nothing(const struct api_reader *asked)
         if (text_find(parameter.key, filters, COUNT_OF(filters)) >= 0)
             call_add_parameter(&facets.call, parameter.key, parameter.value);
     }
+    add_named_runs(asked, &facets.call);
     call_add_parameter(&facets.call, "keys", "");
     struct error ignored;
     log_info("nothing matches");
@@ -152,7 +188,7 @@ static bool print_table(struct api_reader *reader, struct error *err)
     reader->route->tabulate(answer, &table);
     if (table.cells.count)
         table_print(&table, TABLE_TERMINAL);
-    else
+    if (!name_excluded_runs(reader) && !table.cells.count)
         explain_nothing(reader);
     if (table.cells.count)
         print_blockers(answer);
@@ -164,6 +200,9 @@ static bool print_table(struct api_reader *reader, struct error *err)
     const char *unmatched = compare_report_unmatched(&table.arena, answer);
     if (unmatched)
         log_info("%s", unmatched);
+    const char *mixed = compare_report_mixed(&table.arena, answer);
+    if (mixed)
+        log_warning("%s", mixed);
     print_coverage(&table.arena, answer);
     const char *next = value_text(value_get(answer, "next"));
     if (next)

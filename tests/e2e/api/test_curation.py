@@ -146,6 +146,23 @@ def test_a_comparison_says_that_its_side_is_excluded(aggregator):
     assert "under these filters" in refusal("compare", new="r3", where="host=z")
 
 
+def test_a_question_about_an_excluded_run_names_the_cause(aggregator):
+    def query(*flags):
+        return benchd("query", *flags, "--server", aggregator.url)
+
+    aggregator.load(
+        result(day, {"t": day}, targets={"t": 1}, run={"id": f"r{day}"}) for day in (1, 2)
+    )
+    post(aggregator, "exclusions", run="r2", note="fan failed")
+    cause = 'run r2 is excluded: fan failed; "benchd include r2" brings it back'
+    for flags in ["sol", "--runs", "r2"], ["--metric", "t", "--where", "run=r2"]:
+        said = query(*flags).stderr
+        assert cause in said and "nothing matches" not in said
+    both = query("sol", "--runs", "r1,r2")
+    assert "r1" in both.stdout and cause in both.stderr and "r1" not in both.stderr
+    assert "blocked by run" in query("sol", "--runs", "r3").stderr
+
+
 def test_kept_findings_follow_entries_between_nights(aggregator):
     def add_nights(first, last, latency_us, name):
         aggregator.load(

@@ -49,10 +49,11 @@ def test_the_overview_follows_the_rules_of_alerts(aggregator):
     assert answer["alerts"] == alerts and answer["total_alerts"] == len(alerts) == 4
     assert list(states(answer).items()) == [
         *(((host, "gemm"), "failed") for host in ["lost", "night", "typo", "weekly"]),
-        (("gone", "gemm"), "absent"),
+        (("gone", "gemm"), "lapsed"),
         *(((host, "gemm"), "passed") for host in ["ci", "well"]),
     ]
-    assert answer["counts"] == dict(total=7, failed=4, absent=1, skipped=0, tainted=0, passed=2)
+    none = dict(absent=0, skipped=0, tainted=0)  # only an overdue alert counts as absent
+    assert answer["counts"] == dict(total=7, failed=4, lapsed=1, passed=2, **none)
     assert (answer["branches"], answer["other_branches"]) == (["dev", "main"], 1)
     assert aggregator.get("overview/branches") == dict(branches=["dev", "main"], other_branches=1)
 

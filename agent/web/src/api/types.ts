@@ -118,9 +118,15 @@ export interface UnmatchedHardware {
   hardware: string | null;
 }
 
-interface Sides {
-  base: { commits: string[]; records: number };
-  new: { commits: string[]; records: number };
+export interface Side {
+  commits: string[];
+  records: number;
+  mixed?: { key: 'driver' | 'cuda' | 'kernel'; values: string[] }[];
+}
+
+export interface Sides {
+  base: Side;
+  new: Side;
 }
 
 export interface Comparison extends Paged, Sides {
@@ -403,7 +409,7 @@ export interface Alert {
 export interface Standing {
   host: string | null;
   suite: string | null;
-  state: 'failed' | 'absent' | 'skipped' | 'tainted' | 'passed';
+  state: 'failed' | 'absent' | 'lapsed' | 'skipped' | 'tainted' | 'passed';
   run: string | null;
   date: string | null;
   text: string | null;

@@ -1,8 +1,9 @@
 // Sides that are no two commits: two values of a label, or whatever `benchd compare` takes.
-import type { Facets } from '../api/types';
-import { type Params, query, update } from '../state/location';
+import type { Facets, Side, Sides } from '../api/types';
+import { hrefWith, type Params, query, update } from '../state/location';
 import { IconButton, Select } from '../ui/controls';
 import { joined, plural, shortCommit } from '../ui/format';
+import { Icon } from '../ui/icon';
 
 const SIDES = { base: 'Base', new: 'New' } as const;
 const SIDE_NAMES = ['base', 'new'] as const;
@@ -27,9 +28,9 @@ const valuesIn = (facets: Facets | undefined, key: string) =>
     ?.values.filter(({ value, count }) => value && count) ?? [];
 
 /** The changes that compare the first and the last value of a label. */
-export function sidesByLabel(facets: Facets | undefined, key: string, rest = ''): Params {
-  const values = valuesIn(facets, key);
-  const side = (index: number) => `${key}=${escapeCommas(values.at(index)?.value ?? '')}${rest}`;
+function sidesByValues(key: string, values: string[], commit?: string): Params {
+  const rest = commit ? `,commit=${escapeCommas(commit)}` : '';
+  const side = (index: number) => `${key}=${escapeCommas(values.at(index) ?? '')}${rest}`;
   return {
     by: rest ? TYPED : key,
     base: side(0),
@@ -37,6 +38,26 @@ export function sidesByLabel(facets: Facets | undefined, key: string, rest = '')
     base_branch: undefined,
     new_branch: undefined,
   };
+}
+
+const sidesByLabel = (facets: Facets | undefined, key: string) =>
+  sidesByValues(
+    key,
+    valuesIn(facets, key).map(({ value }) => value),
+  );
+
+/** A side whose results were made in several environments is not one measurement. */
+export function Mixture({ side }: { side: Side | undefined }) {
+  const mixed = side?.mixed?.[0];
+  if (!mixed) return null;
+  const commit = side.commits.length === 1 ? side.commits[0] : undefined;
+  return (
+    <p class="warn">
+      <Icon name="warning" /> {SIDE_KEYS[mixed.key]} differ within this {commit ? 'commit' : 'side'}{' '}
+      ({mixed.values.join(', ')}), and its values mix them.{' '}
+      <a href={hrefWith(sidesByValues(mixed.key, mixed.values, commit))}>Compare them</a>
+    </p>
+  );
 }
 
 /** The label that the sides are values of, `TYPED`, or nothing for two commits. */
@@ -77,7 +98,7 @@ interface LabelPanelProps {
   kind: string;
   facets?: Facets;
   /** What the aggregator made of each side. */
-  found?: Record<'base' | 'new', { commits: string[]; records: number }>;
+  found?: Sides;
 }
 
 function LabelSide({ side, kind, facets, found }: LabelPanelProps & { side: 'base' | 'new' }) {
@@ -114,6 +135,7 @@ function LabelSide({ side, kind, facets, found }: LabelPanelProps & { side: 'bas
           records !== undefined && plural(records, 'record'),
         ])}
       </p>
+      <Mixture side={found?.[side]} />
     </section>
   );
 }

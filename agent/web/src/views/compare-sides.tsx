@@ -1,15 +1,7 @@
 // Base and New: their pickers, and each one's commit and runs.
 import { type Answer, useApi } from '../api/client';
-import type { Commit, Routes } from '../api/types';
-import {
-  hrefWith,
-  type Params,
-  query,
-  runHref,
-  update,
-  useMend,
-  viewHref,
-} from '../state/location';
+import type { Commit, Routes, Sides } from '../api/types';
+import { type Params, query, runHref, update, useMend, viewHref } from '../state/location';
 import { useOpened } from '../state/opening';
 import { formatDay, formatTime } from '../state/time';
 import { CommitLink, Outside, runLook } from '../ui/badges';
@@ -17,11 +9,10 @@ import { IconButton, Select } from '../ui/controls';
 import { commitUrl, describePlace, distinct, joined, plural, shortCommit } from '../ui/format';
 import { Icon } from '../ui/icon';
 import { Loaded } from '../ui/layout';
-import { escapeCommas as escape, SIDE_KEYS, sidesByLabel } from './compare-labels';
+import { escapeCommas as escape, Mixture } from './compare-labels';
 
 type SideName = 'base' | 'new';
 const LISTED_RUNS = 3;
-const ENVIRONMENT = ['driver', 'cuda', 'kernel'] as const;
 
 const branchOf = (commit: Commit) => commit.branch ?? '';
 
@@ -108,31 +99,6 @@ function filterOf(commit: Commit, filter: Params): Params {
   return { ...filter, where: [...others, `commit=${commit.commit}`, `branch=${branchOf(commit)}`] };
 }
 
-/** A commit that ran in several environments is not one measurement. */
-function Mixture({ commit, filter }: { commit: Commit; filter: Params }) {
-  const { fresh, loading } = useApi(
-    'facets',
-    useOpened({ ...filterOf(commit, filter), keys: ENVIRONMENT, probes: 'include' }),
-  );
-  const mixed = ENVIRONMENT.map((key) => {
-    const values = fresh?.facets.find((facet) => facet.key === key)?.values ?? [];
-    return {
-      key,
-      names: values.filter(({ value, count }) => value && count).map(({ label }) => label),
-    };
-  }).find(({ names }) => names.length > 1);
-  if (!mixed) return <span hidden aria-busy={loading} />;
-  return (
-    <p class="warn">
-      <Icon name="warning" /> {SIDE_KEYS[mixed.key]} differ within this commit (
-      {mixed.names.join(', ')}), and its values mix them.{' '}
-      <a href={hrefWith(sidesByLabel(fresh, mixed.key, `,commit=${escape(commit.commit)}`))}>
-        Compare them
-      </a>
-    </p>
-  );
-}
-
 function RunLinks({ commit, filter }: { commit: Commit; filter: Params }) {
   const own = filterOf(commit, filter);
   const answer = useApi('runs', useOpened({ ...own, limit: LISTED_RUNS }));
@@ -162,9 +128,10 @@ interface SideProps {
   commits: Commit[];
   filter: Params;
   since?: Commit;
+  found?: Sides;
 }
 
-function Side({ side, commit, commits, filter, since }: SideProps) {
+function Side({ side, commit, commits, filter, since, found }: SideProps) {
   const title = side === 'base' ? 'Base' : 'New';
   const pick = (branch: string, id?: string) =>
     update({
@@ -207,7 +174,7 @@ function Side({ side, commit, commits, filter, since }: SideProps) {
         </span>
       </p>
       <RunLinks commit={commit} filter={filter} />
-      <Mixture commit={commit} filter={filter} />
+      <Mixture side={found?.[side]} />
     </section>
   );
 }
@@ -215,9 +182,11 @@ function Side({ side, commit, commits, filter, since }: SideProps) {
 export function CommitPanel({
   answer,
   filter,
+  found,
 }: {
   answer: Answer<Routes['commits']>;
   filter: Params;
+  found?: Sides;
 }) {
   const params = query.use();
   return (
@@ -234,13 +203,13 @@ export function CommitPanel({
           );
         return (
           <div class="sides">
-            <Side side="base" commit={base} {...{ commits, filter }} />
+            <Side side="base" commit={base} {...{ commits, filter, found }} />
             <IconButton
               icon="swap"
               label="Swap base and new"
               onClick={() => update(paramsOf(next, base))}
             />
-            <Side side="new" commit={next} since={base} {...{ commits, filter }} />
+            <Side side="new" commit={next} since={base} {...{ commits, filter, found }} />
             {base === next && (
               <p class="card remark">
                 Both sides are the same commit.{' '}

@@ -89,7 +89,7 @@ export function Compare({ catalog, newest }: ViewProps) {
           {kind ? (
             <LabelPanel kind={kind} facets={facets.data} found={summary.answer.fresh} />
           ) : (
-            <CommitPanel answer={commits} filter={filter} />
+            <CommitPanel answer={commits} filter={filter} found={summary.answer.fresh} />
           )}
           {isOutside && ever.fresh && (
             <p class="card remark">

@@ -9,6 +9,7 @@ import { Icon } from '../ui/icon';
 const LOOKS: Record<Standing['state'], Look> = {
   failed: statusLook('failed'),
   absent: { tone: 'warn', icon: 'clock', text: 'Never arrived' },
+  lapsed: { tone: 'plain', icon: 'clock', text: 'Not imported again' },
   skipped: statusLook('skipped'),
   tainted: statusLook('ok', true),
   passed: statusLook('ok'),
@@ -19,7 +20,9 @@ function Cell({ standing }: { standing: Standing | undefined }) {
   if (!standing) return <span class="cell" role="img" aria-label="Not expected" />;
   const { host, suite, state, run, date, text } = standing;
   const { tone, icon = 'dash' } = LOOKS[state];
-  const when = date && `${state === 'absent' ? 'it last came on ' : ''}${formatTime(date)}`;
+  const when =
+    date &&
+    `${state === 'absent' || state === 'lapsed' ? 'it last came on ' : ''}${formatTime(date)}`;
   const title = joined([LOOKS[state].text, text ? plainText(text) : when]);
   return (
     <a
