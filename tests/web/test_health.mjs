@@ -64,3 +64,23 @@ check(
     );
   },
 );
+
+check(
+  'health: a straggler that is not degraded is named all the same',
+  async ({ page, open, own }) => {
+    const speeds = { a: 1, b: 1, c: 1, d: 1, e: 1, little: 1.04, much: 1.3 };
+    const results = [1, 2, 3, 4, 5, 6].flatMap((night) =>
+      Object.entries(speeds).map(([host, factor]) =>
+        resultOf(24 * night, {
+          ...{ host, device: `GPU-${host}`, hardware: 'H100', commit: `c${night}` },
+          ...{ metrics: { latency: 100 * factor }, units: { latency: 'us' } },
+        }),
+      ),
+    );
+    await open('view=health', await serve(own, results));
+    await shows(card(page, 'Findings'), 'GPU-much on much');
+    const others = card(page, 'Slow, but not degraded');
+    await shows(others, '4.0% slower');
+    assert.deepEqual(await textsOf(others.getByRole('link')), ['little']);
+  },
+);

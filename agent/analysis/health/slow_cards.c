@@ -33,8 +33,8 @@ struct card_entry {
 struct card_contest {
     struct arena *arena;
     const struct model_series *series;
-    double *values;                         /* room for one a card */
-    size_t (*judged_ages)[YARDSTICK_COUNT]; /* of each card: 1 + the age of its tallied result */
+    double *values;                     /* room for one a card */
+    bool (*is_judged)[YARDSTICK_COUNT]; /* of each card: whether a result is in its tally */
 };
 
 struct card_reference {
@@ -68,21 +68,34 @@ static void compare_with_past(const struct card_series *card, struct card_entry 
     entry->past_spread = reference.spread;
 }
 
+/* A noisy benchmark must show more. */
+static double excess(const struct card_lag *lag)
+{
+    return lag->lag - lag_per_spread * fmax(lag->spread - usual_spread, 0);
+}
+
+/* Among the few cards that have run tonight, the slow ones may be half, and so set the norm. */
+static bool says_more(const struct card_lag *earlier, const struct card_lag *newest)
+{
+    return earlier->compared > newest->compared && excess(earlier) > excess(newest);
+}
+
 /* The result before the newest stands in while the other cards have yet to run tonight. */
 static void tally(struct card_contest *contest, const struct card_entry *entry,
                   enum yardstick yardstick, struct card_reference reference)
 {
     const struct card_series *card = &contest->series->cards[entry->card];
-    size_t *judged = &contest->judged_ages[entry->card][yardstick];
-    if (entry->age >= JUDGED_POINTS || (*judged && *judged <= entry->age))
+    bool *judged = &contest->is_judged[entry->card][yardstick];
+    if (entry->age >= JUDGED_POINTS)
         return;
     __typeof__(card->tally->lags[0]) *lags = &card->tally->lags[yardstick];
-    if (!*judged)
-        arena_push(contest->arena, lags);
-    *judged = entry->age + 1;
-    lags->items[lags->count - 1] =
-        (struct card_lag){fmin(entry->slowness, card->points[0].slowness) - reference.slowness,
-                          reference.spread, reference.count, contest->series->is_bandwidth};
+    struct card_lag lag = {fmin(entry->slowness, card->points[0].slowness) - reference.slowness,
+                           reference.spread, reference.count, contest->series->is_bandwidth};
+    struct card_lag *kept =
+        *judged ? &lags->items[lags->count - 1] : arena_push(contest->arena, lags);
+    if (!*judged || (entry->age ? says_more(&lag, kept) : !says_more(kept, &lag)))
+        *kept = lag;
+    *judged = true;
 }
 
 static double *gather(struct card_contest *contest, const struct card_entry *entries, size_t count)
@@ -201,7 +214,7 @@ static size_t list_entries(const struct model_series *series, struct card_entry 
 void slow_cards_compare(struct arena *arena, const struct model_series *series)
 {
     struct card_contest contest = {arena, series, memory_new(series->count, sizeof(double)),
-                                   memory_new(series->count, sizeof *contest.judged_ages)};
+                                   memory_new(series->count, sizeof *contest.is_judged)};
     struct card_entry *entries = memory_new(series->count * CARD_POINTS, sizeof *entries);
     size_t count = list_entries(series, entries);
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -210,14 +223,8 @@ void slow_cards_compare(struct arena *arena, const struct model_series *series)
         compare_occasion(&contest, entries + first, end - first);
     }
     free(entries);
-    free(contest.judged_ages);
+    free(contest.is_judged);
     free(contest.values);
-}
-
-/* A noisy benchmark must show more. */
-static double excess(const struct card_lag *lag)
-{
-    return lag->lag - lag_per_spread * fmax(lag->spread - usual_spread, 0);
 }
 
 static int compare_excess(const void *a, const void *b)

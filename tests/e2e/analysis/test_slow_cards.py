@@ -98,3 +98,14 @@ def test_a_stretch_of_taints_has_the_cause_that_tainted_it(aggregator, reason, c
     [incident] = aggregator.get("incidents")["incidents"]
     assert incident["cause"] == cause
     assert f"tainted results in 6 of 6 runs, most recently for {reason}" in str(incident)
+
+
+def test_a_night_that_good_cards_miss_clears_no_slow_one(aggregator):
+    rng = random.Random(5)
+    speeds = [0.88, 0.88, *good_speeds(6, rng, spread=0.005)]
+    aggregator.load(night_of(speeds, rng, per_host=2, days_ago=1, commit="c1"))
+    assert set(named(aggregator)) == {"GPU-a-0", "GPU-a-1"}
+    aggregator.load(night_of(speeds[:4], rng, per_host=2, commit="c2"))
+    assert set(named(aggregator)) == {"GPU-a-0", "GPU-a-1"}
+    aggregator.load(night_of([1], rng, per_host=2, days_ago=-0.0005, commit="c2"))
+    assert set(named(aggregator)) == {"GPU-a-1"}

@@ -1,6 +1,6 @@
 import { useMemo } from 'preact/hooks';
 import { type Answer, useApi } from '../api/client';
-import type { AgentSuite, Alert, Device, Host as Reported, Routes } from '../api/types';
+import type { AgentSuite, Alert, Device, Host as Reported, Routes, Straggler } from '../api/types';
 import { gpuHref, hrefWith, query, runHref, update, viewHref } from '../state/location';
 import { formatRelative, formatTime, MINUTE } from '../state/time';
 import { Badge, type Look, statusLook } from '../ui/badges';
@@ -271,26 +271,32 @@ function HostCard({ host }: { host: Host }) {
   );
 }
 
+export function StragglerList({ stragglers }: { stragglers: Straggler[] }) {
+  return (
+    <ul class="list">
+      {stragglers.map(({ host, device, hardware, slower_pct: percent, evidence }) => (
+        <li>
+          <div>
+            <a href={viewHref('explore', { where: `hardware=${hardware}`, range: '30d' })}>
+              {host}
+            </a>{' '}
+            <span class="muted">{joined([device && shortDevice(device), hardware])}</span>
+            <small>{evidence}</small>
+          </div>
+          <Badge tone="bad" icon="down" text={`${percent.toFixed(1)}% slower`} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
 function Stragglers({ answer }: { answer: Answer<Routes['stragglers']> }) {
   return (
     <Card title="Slower than their peers" note="GPUs that steadily trail others of their model">
       <Loaded answer={answer} height={56}>
         {({ stragglers, summary }) =>
           stragglers.length ? (
-            <ul class="list">
-              {stragglers.map(({ host, device, hardware, slower_pct: percent, evidence }) => (
-                <li>
-                  <div>
-                    <a href={viewHref('explore', { where: `hardware=${hardware}`, range: '30d' })}>
-                      {host}
-                    </a>{' '}
-                    <span class="muted">{joined([device && shortDevice(device), hardware])}</span>
-                    <small>{evidence}</small>
-                  </div>
-                  <Badge tone="bad" icon="down" text={`${percent.toFixed(1)}% slower`} />
-                </li>
-              ))}
-            </ul>
+            <StragglerList stragglers={stragglers} />
           ) : (
             <p class="remark">
               {summary.compared

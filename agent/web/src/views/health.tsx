@@ -1,11 +1,13 @@
 // Every GPU of the fleet at a glance, and what is wrong with those that are not well.
 import { useMemo } from 'preact/hooks';
+import { useApi } from '../api/client';
 import type { GpuHealth, HealthVerdict } from '../api/health';
 import { gpuHref, query, viewHref } from '../state/location';
 import { Badge } from '../ui/badges';
 import { matcher, Search, useFirst } from '../ui/controls';
 import { formatCount, joined, plural, shortDevice } from '../ui/format';
 import { Card, Empty, Loaded, PageHead, Tile } from '../ui/layout';
+import { StragglerList } from './fleet';
 import { Fabric } from './health-fabric';
 import { ACTIONS, HEALTH_LOOKS, type Machine, useMachines } from './health-gpus';
 
@@ -143,6 +145,24 @@ function Findings({ gpus }: { gpus: (GpuHealth & { host: string })[] }) {
   );
 }
 
+/** Fleet calls these slow, so their squares alone would contradict it. */
+function OtherStragglers({ gpus }: { gpus: (GpuHealth & { host: string })[] }) {
+  const { data } = useApi('stragglers', {});
+  const bad = new Set(gpus.filter(isBad).map(({ host, id }) => `${host} ${id}`));
+  const others = data?.stragglers.filter(({ host, device }) => !bad.has(`${host} ${device}`)) ?? [];
+  const [shown, more] = useFirst(others, FIRST_FINDINGS, 'stragglers', 'GPUs');
+  if (!others.length) return null;
+  return (
+    <Card
+      title="Slow, but not degraded"
+      note="Behind their peers over 30 days, but only a little, not lately, or with another driver or power limit"
+    >
+      <StragglerList stragglers={shown} />
+      {more}
+    </Card>
+  );
+}
+
 function Gpus({ machines }: { machines: Machine[] }) {
   const gpus = useMemo(
     () => machines.flatMap(({ host, devices }) => devices.map((gpu) => ({ ...gpu, host }))),
@@ -176,6 +196,7 @@ function Gpus({ machines }: { machines: Machine[] }) {
       </div>
       <Grid machines={machines} />
       <Findings gpus={gpus} />
+      <OtherStragglers gpus={gpus} />
     </>
   );
 }
