@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_SUBJECTS = 8,
+    MOST_SUBJECTS = 9,
     FRESH_DAYS = 3,
 };
 
