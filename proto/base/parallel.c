@@ -74,6 +74,7 @@ static bool take_offer(struct partner *partner, int next_state)
 static void *serve(void *context)
 {
     struct partner *partner = context;
+    sched_setaffinity(0, sizeof partner->processors, &partner->processors);
     while (partner->state != PARTNER_DISMISSED) {
         if (take_offer(partner, PARTNER_WORKING)) {
             partner->work(partner->context);
@@ -82,6 +83,27 @@ static void *serve(void *context)
         wait_while(partner, PARTNER_IDLE);
     }
     return NULL;
+}
+
+/* It starts on another processor. Linux often queues a new thread behind its maker, since the
+ * thread that handed over the question is still running, and moves it only milliseconds later. A
+ * sandbox may forbid the choice. */
+static bool start_partner(struct partner *partner)
+{
+    int here = sched_getcpu();
+    bool is_known = here >= 0 && sched_getaffinity(0, sizeof(cpu_set_t), &partner->processors) == 0;
+    if (is_known && CPU_COUNT(&partner->processors) == 1)
+        return false;
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (is_known) {
+        cpu_set_t others = partner->processors;
+        CPU_CLR(here, &others);
+        pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
+    }
+    bool started = pthread_create(&partner->thread, &attributes, serve, partner) == 0;
+    pthread_attr_destroy(&attributes);
+    return started || pthread_create(&partner->thread, NULL, serve, partner) == 0;
 }
 
 void partner_begin(struct partner *partner)
@@ -111,7 +133,7 @@ static void share(struct partner *partner, void (*work)(void *), void *first, vo
     partner->context = second;
     announce(partner, PARTNER_OFFERED);
     if (!partner->has_thread)
-        partner->has_thread = pthread_create(&partner->thread, NULL, serve, partner) == 0;
+        partner->has_thread = start_partner(partner);
     work(first);
     if (take_offer(partner, PARTNER_IDLE))
         work(second);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 
@@ -26,6 +27,7 @@ struct partner {
     void *context;
     pthread_t thread;
     bool has_thread;
+    cpu_set_t processors; /* those that its owner may use */
     struct partner *outer;
 };
 
