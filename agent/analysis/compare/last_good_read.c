@@ -480,6 +480,21 @@ static bool is_branch(const struct side sides[SIDE_COUNT])
             !text_equal(branch, side_spec_get(&sides[SIDE_NEW].spec, "branch")));
 }
 
+/* A proof has the suite and host of its case. Without them, ClickHouse reads the labels of the
+ * whole fleet, and the Overview asks once for each cohort. */
+static struct filter filter_of_proofs(struct view *view, const struct filter *base,
+                                      struct arena *arena)
+{
+    struct filter filter = FILTER_ALL;
+    filter.shapes = base->shapes;
+    for (const char *const *key = TEXTS("suite", "host"); *key; key++) {
+        const struct condition *condition = filter_condition(base, *key);
+        if (condition && !view_key_varies(view, *key))
+            *arena_push(arena, &filter.conditions) = *condition;
+    }
+    return filter;
+}
+
 bool last_good_read(struct view *view, const struct side sides[SIDE_COUNT],
                     const struct pairing_rules *rules, struct arena *arena,
                     observation_list records[SIDE_COUNT], struct error *err)
@@ -487,9 +502,8 @@ bool last_good_read(struct view *view, const struct side sides[SIDE_COUNT],
     struct last_good_finder f = {&sides[SIDE_BASE], rules, arena, records};
     if (!is_branch(sides) || !f.base->chosen.count)
         return true;
-    struct filter all = FILTER_ALL;
-    all.shapes = f.base->filter.shapes;
-    f.marks = proof_marks_read(view, &all);
+    struct filter proofs = filter_of_proofs(view, &f.base->filter, arena);
+    f.marks = proof_marks_read(view, &proofs);
     for (size_t i = 0; f.marks.results.count && i < records[SIDE_BASE].count; i++) {
         struct observation *record = &records[SIDE_BASE].items[i];
         record->flags = flags_of(&f, record->stored, record->time_ms, record->flags);

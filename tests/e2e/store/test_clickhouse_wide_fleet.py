@@ -45,6 +45,9 @@ def test_budgets_and_counts_are_read_some_hosts_at_a_time(databases, watcher, st
         statements = list(proxy.statements)
         counts = {host["host"]: host["records"] for host in server.get("hosts")["hosts"]}
         assert counts == Counter(record["host"] for record in records)
+        proxy.statements.clear()
+        server.get("compare", where=f"host={HOSTS[1]}")
+        assert all("host IN" in sql for sql in proxy.statements if "`labels.value`[" in sql)
         server.stop()
 
     shares = [sql for sql in statements if "case_id %" in sql]
