@@ -69,13 +69,13 @@ class Trial:
         require(stored == len(nights) * HOST_RECORDS, f"{stored} records are stored")
         send_heartbeats(self.server, fleet)
 
-    def restart_with_webhook(self) -> None:
+    def add_webhook(self) -> None:
+        """By a reload, since a start would also prepare the dashboard's answers."""
         webhooks = {"log": {"url": self.receiver.url + "log", "format": "json"}}
         rules = [{"metric": "latency", "budget": f"{BUDGET_US} us"}]
         alerts = {"interval": "1s", "webhooks": webhooks}
-        self.server.stop()
         self.config.write_text(json.dumps({"alerts": alerts, "rules": rules}))
-        self.server.start()
+        self.server.process.send_signal(signal.SIGHUP)
 
     def break_budget(self, host: int) -> Callable[[Alert], bool]:
         name = workload.host_name(host)
@@ -97,8 +97,8 @@ class Trial:
     def run(self, fleet: Fleet) -> None:
         self.load(fleet)
         first_budget = self.break_budget(fleet.hosts - 1)
-        self.restart_with_webhook()
-        with self.step("From a start to the alerts"):
+        with self.step("The first search, up to its alerts"):
+            self.add_webhook()
             self.await_alert(first_budget)
             self.await_alert(lambda alert: alert.get("commit_after") == fleet.regressed_commit)
         with self.step("From one more result to its alert"):
