@@ -76,6 +76,30 @@ struct change_evidence {
 
 typedef ARRAY(struct change *) change_list;
 
+/* For loops over a wide fleet's changes, which are in no cache: asks for the memory of those that
+ * follow the first of these. GCC drops a call to it that is not inlined, as it has no effect. */
+__attribute__((always_inline)) static inline void
+changes_fetch_ahead(const struct change *const *changes, size_t count, bool with_evidence)
+{
+    const size_t step = 8, line = 64;
+    if (count <= 3 * step)
+        return;
+    for (size_t at = 0; at <= sizeof(struct change); at += line)
+        __builtin_prefetch((const char *)changes[3 * step] + at);
+    if (!with_evidence)
+        return;
+    for (size_t at = 0; at <= sizeof(struct change_evidence); at += line)
+        __builtin_prefetch((const char *)changes[2 * step]->evidence + at);
+    __builtin_prefetch(changes[step]->evidence->places);
+}
+
+static inline struct change *change_list_next(const change_list *changes, size_t at)
+{
+    changes_fetch_ahead((const struct change *const *)changes->items + at, changes->count - at,
+                        true);
+    return changes->items[at];
+}
+
 static inline void change_note_labels(const struct change *change)
 {
     change->evidence->host = labels_get(change->labels, "host");

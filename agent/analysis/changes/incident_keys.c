@@ -10,7 +10,6 @@
 
 enum {
     VOTING_ROUNDS = 4,
-    FETCHED_AHEAD = 4,
     /* After so long without a change, the same cause is news again. */
     ROLL_OUT_PAUSE_DAYS = 30,
     THROTTLING_PAUSE_DAYS = 7,
@@ -183,6 +182,7 @@ struct vote {
     ARRAY(struct anchor) anchors;
     ARRAY(struct ballot) ballots; /* the places of each entry in turn */
     ARRAY(struct voter) voters;
+    change_list changes; /* of the entries */
 };
 
 struct interval {
@@ -238,24 +238,15 @@ static void add_anchor(struct vote *vote, struct hash_map *positions, struct int
     vote->anchors.items[at].key = MIN(vote->anchors.items[at].key, interval.key);
 }
 
-/* In the order of time, a wide fleet's changes are in no cache. */
-static void fetch_ahead(const struct placed_change *entries, size_t count)
-{
-    if (count <= (size_t)3 * FETCHED_AHEAD)
-        return;
-    __builtin_prefetch(&entries[(size_t)3 * FETCHED_AHEAD].change->evidence);
-    __builtin_prefetch(&entries[(size_t)2 * FETCHED_AHEAD].change->evidence->places);
-    __builtin_prefetch(&entries[(size_t)2 * FETCHED_AHEAD].change->evidence->is_jump);
-    __builtin_prefetch(entries[FETCHED_AHEAD].change->evidence->places);
-}
-
 static void open_vote(struct vote *vote, const struct placed_change *entries, size_t count)
 {
     struct hash_map positions = {0};
-    vote->anchors.count = vote->ballots.count = vote->voters.count = 0;
+    vote->anchors.count = vote->ballots.count = vote->voters.count = vote->changes.count = 0;
+    for (size_t i = 0; i < count; i++)
+        *array_push(&vote->changes) = entries[i].change;
     for (const struct placed_change *entry = entries; entry < entries + count; entry++) {
-        const struct change_evidence *evidence = entry->change->evidence;
-        fetch_ahead(entry, (size_t)(entries + count - entry));
+        const struct change_evidence *evidence =
+            change_list_next(&vote->changes, (size_t)(entry - entries))->evidence;
         *array_push(&vote->voters) =
             (struct voter){evidence->place_count, evidence->chosen, evidence->is_jump};
         for (size_t i = 0; i < evidence->place_count; i++) {
@@ -376,7 +367,7 @@ static void hold_vote(struct vote *vote, const struct placed_change *entries, si
     count_support(vote);
     const struct ballot *ballots = vote->ballots.items;
     for (size_t i = 0; i < count; ballots += vote->voters.items[i++].place_count) {
-        struct change_evidence *evidence = entries[i].change->evidence;
+        struct change_evidence *evidence = change_list_next(&vote->changes, i)->evidence;
         size_t chosen = evidence->chosen = vote->voters.items[i].chosen;
         const struct anchor *anchor = best_anchor(vote, &ballots[chosen]);
         evidence->incident_key = anchor ? anchor->key : interval_of(vote, &entries[i], chosen).key;
@@ -388,27 +379,31 @@ static void hold_vote(struct vote *vote, const struct placed_change *entries, si
 static void lend_commit_keys(struct key_maker *maker, const change_list *changes)
 {
     struct hash_map taken = {0}, lent = {0};
+    change_list unknown = {0};
     size_t found;
-    for (size_t i = 0; i < changes->count; i++)
-        if (changes->items[i]->cause == CAUSE_COMMIT)
-            hash_map_intern(&taken, hash_of_ids(changes->items[i]->evidence->incident_key, 0), 0);
     for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = changes->items[i];
-        if (change->cause != CAUSE_UNKNOWN)
-            continue;
+        struct change *change = change_list_next(changes, i);
+        if (change->cause == CAUSE_COMMIT)
+            hash_map_intern(&taken, hash_of_ids(change->evidence->incident_key, 0), 0);
+        else if (change->cause == CAUSE_UNKNOWN)
+            *array_push(&unknown) = change;
+    }
+    for (size_t i = 0; i < unknown.count; i++) {
+        const struct change *change = unknown.items[i];
         uint64_t own = change->evidence->incident_key;
         uint64_t key = commit_key(maker, CAUSE_COMMIT, change_place(change));
         if (own == commit_key(maker, CAUSE_UNKNOWN, change_place(change)) &&
             !hash_map_get(&taken, hash_of_ids(key, 0), &found))
             hash_map_intern(&lent, hash_of_ids(own, 0), i);
     }
-    for (size_t i = 0; i < changes->count; i++) {
-        uint64_t *key = &changes->items[i]->evidence->incident_key;
+    for (size_t i = 0; i < unknown.count; i++) {
+        uint64_t *key = &unknown.items[i]->evidence->incident_key;
         if (hash_map_get(&lent, hash_of_ids(*key, 0), &found))
-            *key = commit_key(maker, CAUSE_COMMIT, change_place(changes->items[found]));
+            *key = commit_key(maker, CAUSE_COMMIT, change_place(unknown.items[found]));
     }
     hash_map_free(&taken);
     hash_map_free(&lent);
+    free(unknown.items);
 }
 
 /* By scope, and then by time. The caller frees them. */
@@ -419,7 +414,7 @@ static struct placed_change *list_entries(struct key_maker *maker, const change_
     struct placed_change *given = memory_new(count, sizeof *given);
     struct sort_key *order = memory_new(count, sizeof *order);
     for (size_t i = 0; i < count; i++) {
-        given[i] = entry_of(maker, changes->items[i], run_table);
+        given[i] = entry_of(maker, change_list_next(changes, i), run_table);
         order[i] = (struct sort_key){(uint64_t)change_place(changes->items[i])->after_ms, i};
     }
     key_sort(order, count);
@@ -456,6 +451,7 @@ void incident_keys_assign(const change_list *changes, struct run_table *run_tabl
     free(vote.anchors.items);
     free(vote.ballots.items);
     free(vote.voters.items);
+    free(vote.changes.items);
     free(entries);
 }
 

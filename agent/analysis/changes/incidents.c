@@ -77,8 +77,10 @@ static void sort_by_severity(const struct change **changes, size_t count)
         return;
     }
     struct sort_key *order = memory_resize(NULL, count, sizeof *order);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        changes_fetch_ahead(changes + i, count - i, false);
         order[i] = (struct sort_key){severity_key(changes[i]), i};
+    }
     key_sort(order, count);
     rearrange(changes, order, count);
     for (size_t first = 0, end; first < count; first = end) {
@@ -104,11 +106,19 @@ bool incident_answers_to(const struct incident *incident, const char *id)
     return text_equal(incident->id.text, id);
 }
 
+/* For a loop over them all. */
+static const struct change *incident_change(const struct incident *incident, size_t at)
+{
+    changes_fetch_ahead(incident->changes.items + at, incident->changes.count - at, false);
+    return incident->changes.items[at];
+}
+
 const struct change *incident_typical_change(const struct incident *incident)
 {
     const struct change *const *changes = incident->changes.items;
     size_t count = 1;
-    while (count < incident->changes.count && changes[count]->verdict == changes[0]->verdict &&
+    while (count < incident->changes.count &&
+           incident_change(incident, count)->verdict == changes[0]->verdict &&
            changes[count]->confirmed == changes[0]->confirmed)
         count++;
     return changes[count / 2];
@@ -136,6 +146,7 @@ static void list_aliases(struct maker *maker, const struct change **changes, siz
     key_list own = {0}, all = {0};
     struct hash_map seen = {0};
     for (size_t i = 0; i < count; i++) {
+        changes_fetch_ahead(changes + i, count - i, true);
         own.count = 0;
         incident_keys_add_others(maker->keys, changes[i], &own);
         for (size_t j = 0; j < own.count; j++) {
@@ -189,6 +200,7 @@ static void list_places(struct arena *arena, struct incident *incident,
 {
     struct distinct_texts hosts = {0}, devices = {0}, suites = {0};
     for (size_t i = 0; i < incident->changes.count; i++) {
+        changes_fetch_ahead(changes + i, incident->changes.count - i, true);
         add_text(&hosts, changes[i]->evidence->host);
         add_text(&devices, changes[i]->evidence->device);
         add_text(&suites, changes[i]->evidence->suite);
@@ -209,7 +221,7 @@ static size_t judge(struct incident *incident)
     incident->confirmed = worst->confirmed;
     incident->time_ms = incident->sure_ms = INT64_MAX;
     for (size_t i = 0; i < incident->changes.count; i++) {
-        const struct change *change = incident->changes.items[i];
+        const struct change *change = incident_change(incident, i);
         incident->time_ms = MIN(incident->time_ms, change->time_ms);
         incident->last_ms = MAX(incident->last_ms, change->time_ms);
         alike += change->verdict == worst->verdict;
@@ -235,7 +247,7 @@ static const struct change *find_witness(const struct incident *incident)
 {
     const struct change *witness = incident->changes.items[0];
     for (size_t i = 1; i < incident->changes.count && witness->kind == CHANGE_STEP; i++) {
-        const struct change *change = incident->changes.items[i];
+        const struct change *change = incident_change(incident, i);
         if (change->verdict == witness->verdict && change->confirmed == witness->confirmed &&
             4 * (change->time_ms - change->before_ms) < 3 * (witness->time_ms - witness->before_ms))
             witness = change;
@@ -376,7 +388,7 @@ static struct incident *make_incident(struct maker *maker, const struct change *
     incident->changes.count = count;
     incident->memo = arena_new(maker->arena, 1, sizeof *incident->memo);
     for (size_t i = 0; i < count; i++)
-        ((struct change *)changes[i])->incident = incident;
+        ((struct change *)incident_change(incident, i))->incident = incident;
     list_aliases(maker, changes, count, incident);
     list_places(maker->arena, incident, changes);
     sort_by_severity(incident->changes.items, count);
@@ -420,7 +432,7 @@ void incidents_make(change_list *list, const struct run_table *run_table, struct
     struct sort_key *order = memory_new(count, sizeof *order);
     struct hash_map numbers = {0};
     for (size_t i = 0; i < count; i++) {
-        struct hash key = hash_of_ids(changes[i]->evidence->incident_key, 0);
+        struct hash key = hash_of_ids(change_list_next(list, i)->evidence->incident_key, 0);
         order[i] = (struct sort_key){hash_map_intern(&numbers, key, numbers.count), i};
     }
     key_sort(order, count);

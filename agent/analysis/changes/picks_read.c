@@ -176,9 +176,11 @@ static void pick_incident(const struct picker *picker, const struct incident *wh
                           struct findings *findings)
 {
     size_t first = findings->changes.count;
-    for (size_t i = 0; i < whole->changes.count; i++)
+    for (size_t i = 0; i < whole->changes.count; i++) {
+        changes_fetch_ahead(whole->changes.items + i, whole->changes.count - i, true);
         if (is_picked(picker, whole->changes.items[i]))
             *array_push(&findings->changes) = whole->changes.items[i];
+    }
     size_t count = findings->changes.count - first;
     if (count)
         *array_push(&findings->incidents) =

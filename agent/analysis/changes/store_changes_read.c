@@ -122,7 +122,7 @@ static void take_place(struct change *change, const struct run_table *run_table)
 static void gather(const struct window_changes *window, change_list *changes)
 {
     for (size_t i = 0; i < window->changes.count; i++) {
-        struct change *change = *array_push(changes) = window->changes.items[i];
+        struct change *change = *array_push(changes) = change_list_next(&window->changes, i);
         change->incident = NULL;
         change->evidence->chosen = change->evidence->own_place;
         change->evidence->undone_by = NULL;
@@ -133,7 +133,7 @@ static void mark_all_undone(const change_list *changes)
 {
     change_list levels = {0}; /* the steps and drifts of one series */
     for (size_t i = 0; i < changes->count; i++) {
-        struct change *change = changes->items[i];
+        struct change *change = change_list_next(changes, i);
         if (change->kind == CHANGE_TAINT)
             continue;
         if (levels.count && levels.items[0]->evidence->series_key != change->evidence->series_key)
@@ -161,7 +161,7 @@ static void conclude(void *state)
     run_table_order(&all->run_table, &all->orders);
     incident_keys_assign(&changes, &all->run_table);
     for (size_t i = 0; i < changes.count; i++) {
-        take_place(changes.items[i], &all->run_table);
+        take_place(change_list_next(&changes, i), &all->run_table);
         *array_push(&all->whole.changes) = changes.items[i];
     }
     incidents_make(&changes, &all->run_table, &all->whole);

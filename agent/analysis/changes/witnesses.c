@@ -62,14 +62,20 @@ static bool is_confounded(const struct change *change)
 
 void witnesses_hear(change_list *changes, const struct run_table *run_table, struct arena *arena)
 {
+    size_t first = 0;
+    for (; first < changes->count && !is_confounded(changes->items[first]); first++)
+        changes_fetch_ahead((const struct change *const *)changes->items + first,
+                            changes->count - first, false);
+    if (first == changes->count)
+        return;
     struct hash_map events = {0};
     for (size_t i = 0; i < changes->count; i++) {
-        const struct change *change = changes->items[i];
+        const struct change *change = change_list_next(changes, i);
         if (change->cause == CAUSE_COMMIT || change->cause == CAUSE_ENVIRONMENT)
             hash_map_intern(&events, event_key(change, change->cause, run_table), i);
     }
-    for (size_t i = 0; i < changes->count; i++) {
-        struct change *change = changes->items[i];
+    for (size_t i = first; i < changes->count; i++) {
+        struct change *change = change_list_next(changes, i);
         if (!is_confounded(change))
             continue;
         const struct change *commit =
