@@ -89,6 +89,27 @@ def test_kept_cohorts_equal_those_from_scratch_as_hosts_come_and_go(aggregator):
     assert ("commit", 20 * GPUS) in confirmed(aggregator)
 
 
+def test_a_branch_picks_whole_cohorts_as_their_cases_would(aggregator):
+    """A condition on another label makes the daemon look at each case."""
+    other = [record | {"branch": "dev"} for record in runs(HOSTS[:10], range(6, 18))]
+    aggregator.load(runs(HOSTS, range(NIGHTS)) + other)
+    for where in ["branch=", "branch=main"], ["branch!=main", "suite=gemm"], ["suite=conv"]:
+        for route in "changes", "incidents":
+            picked = aggregator.get(route, where=where)
+            assert picked == aggregator.get(route, where=[*where, "name!=none"])
+            assert bool(picked[route]) == (where != ["suite=conv"])
+
+
+def test_a_large_incident_has_its_worst_changes_first(aggregator):
+    aggregator.load(runs(HOSTS, range(16)))
+    (incident,) = aggregator.get("incidents", cause="commit")["incidents"]
+    changes = aggregator.get("changes", incident=incident["id"])["changes"]
+    assert [change["t"] for change in changes] == sorted((c["t"] for c in changes), reverse=True)
+    changes.sort(key=lambda change: -change["change_pct"])
+    assert len(changes) == 192 and incident["changes"] == changes[:5]
+    assert incident["change_pct"] == changes[96]["change_pct"] and incident["hosts"] == HOSTS
+
+
 def test_retired_hosts_do_not_part_the_living(aggregator):
     gone = [f"g{number:03}" for number in range(60)]
     aggregator.load(runs(gone, [0]) + runs(["h01", "h02"], range(NIGHTS)))
