@@ -4,6 +4,11 @@
 
 #include <stdlib.h>
 
+enum {
+    WIDE_SERIES =
+        32 * 1024 /* a smaller store is read in few pieces, which may each read all runs */
+};
+
 static void want_origin(struct ch_view *view, uint64_t origin, const struct stored_case *stored)
 {
     size_t count = view->wanted_cases.count;
@@ -39,16 +44,28 @@ static struct labels take_environment(struct ch_view *view, struct bytes *in)
 }
 
 /* The table is sorted by id, and the batches of one host's history span those of the whole fleet.
- */
-static void and_ids_of_wanted_cases(struct ch_query *query, const struct ch_view *view,
+ * The ids take a query of their own, since 18.16 uses no index for GLOBAL IN. */
+static void and_ids_of_wanted_cases(struct ch_query *query, struct ch_view *view,
                                     uint64_t first_batch, uint64_t last_batch)
 {
-    ch_sql(query,
-           " AND (run = '' OR run GLOBAL IN (SELECT run FROM records WHERE batch >= %" PRIu64
-           " AND batch <= %" PRIu64,
+    struct ch_query of_records = {0};
+    ch_sql(&of_records,
+           "SELECT DISTINCT run FROM records WHERE batch >= %" PRIu64 " AND batch <= %" PRIu64,
            first_batch, last_batch);
-    ch_and_cases(query, view->wanted_cases.items, view->wanted_cases.count);
-    ch_sql(query, "))");
+    ch_and_cases(&of_records, view->wanted_cases.items, view->wanted_cases.count);
+    of_records.may_take_long = true;
+    struct arena arena = {0};
+    ARRAY(const char *) ids = {0};
+    *arena_push(&arena, &ids) = ""; /* of a run whose records have a derived one */
+    struct ch_answer answer;
+    for (ch_ask(&view->session, &of_records, &answer); ch_more(&answer);) {
+        const char *id = take_text(&answer.in, &arena);
+        *arena_push(&arena, &ids) = id;
+    }
+    ch_answer_end(&view->session, &answer);
+    ch_sql(query, " AND run IN ");
+    ch_sql_texts(query, ids.items, ids.count);
+    arena_free(&arena);
 }
 
 static void read_wanted_runs(struct ch_view *view)
@@ -68,7 +85,7 @@ static void read_wanted_runs(struct ch_view *view)
            " AND batch IN (SELECT intDiv(wanted_origin, %d) FROM wanted) AND " CH_ORIGIN
            " IN (SELECT wanted_origin FROM wanted)",
            first, last, 1 << ORIGIN_RUN_BITS);
-    if (!view->wants_origin_without_case)
+    if (!view->wants_origin_without_case && ch_horizon(view)->state[CH_SERIES_COUNT] >= WIDE_SERIES)
         and_ids_of_wanted_cases(&query, view, first, last);
     view->wanted_origins.count = view->wanted_cases.count = 0;
     view->wants_origin_without_case = false;

@@ -17,7 +17,7 @@ def run_of(host, gpu, cases):
     """The first GPU of each host is over the budget."""
     labels = {"host": host, "device": f"{host}-{gpu}", "suite": "gemm", "date": ago(hours=1)}
     return [
-        {**labels, "name": f"k{case}", "run": {"id": f"{host}-{gpu}"}}
+        {**labels, "name": f"k{case}", "run": {} if gpu % 2 else {"id": f"{host}-{gpu}"}}
         | {"metrics": {"latency": 9 if (gpu, case) == (0, 0) else 1, **FILLERS}}
         for case in range(cases)
     ]
@@ -54,5 +54,7 @@ def test_budgets_and_counts_are_read_some_hosts_at_a_time(databases, watcher, st
     budgets = [sql for sql in statements if "has(`metrics.name`" in sql]
     assert len(shares) == 3 and len(budgets) == 2
     assert all("host IN" in sql for sql in shares + budgets)
-    runs = Counter("host IN" in sql for sql in statements if "wanted_origin" in sql)
+    runs = Counter(
+        " AND run IN (SELECT text" in sql for sql in statements if "wanted_origin" in sql
+    )
     assert runs[True] >= 2 and runs[False] <= 1  # that of a page of the journal has few batches
