@@ -1,4 +1,5 @@
 /* Reading the journal, a page at a time. */
+#include "storage/curation.h"
 #include "storage/lmdb/batch_cases.h"
 #include "storage/records.h"
 
@@ -121,17 +122,22 @@ static struct page_plan plan_page(struct view *view, const struct filter *filter
     return plan;
 }
 
+/* Selecting a wide filter's cases anew for each page would take time in the square of the store. */
 static bool find_records(struct view *view, const struct filter *filter,
                          const struct page_plan *plan, struct found_records *records,
                          struct error *err)
 {
-    if (filter->metric || filter->conditions.count) {
+    bool selects = filter->metric || filter->conditions.count;
+    if (selects && (view_curation(view)->has_cases ||
+                    select_count_candidates(view, filter) <= plan->records)) {
         struct selection selection = view_select(view, filter);
         return scan_within(&selection, plan->bounds, found_records_add, records, err);
     }
     case_ranges ranges = batch_cases_find(view, &plan->entries, plan->bounds);
-    bool ok = scan_case_ranges(&(struct selection){.view = view, .filter = *filter}, &ranges,
-                               plan->bounds, found_records_add, records, err);
+    struct selection selection = selects ? select_within(view, filter, &ranges)
+                                         : (struct selection){.view = view, .filter = *filter};
+    bool ok = scan_case_ranges(&selection, selects ? NULL : &ranges, plan->bounds,
+                               found_records_add, records, err);
     free(ranges.items);
     return ok;
 }

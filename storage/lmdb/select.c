@@ -171,27 +171,67 @@ static id_list find_candidates(struct view *view, const struct filter *filter,
     return ids;
 }
 
-struct selection lmdb_view_select(struct view *view, const struct filter *filter)
+static uint64_t find_varying(struct view *view, const struct filter *filter)
+{
+    uint64_t varying = 0;
+    for (size_t i = 0; i < filter->conditions.count; i++)
+        varying |= (uint64_t)view_key_varies(view, filter->conditions.items[i].key) << i;
+    return varying;
+}
+
+size_t select_count_candidates(struct view *view, const struct filter *filter)
+{
+    struct index_term terms[FILTER_MAX_KEYS + 1] = {0};
+    return find_terms(view, filter, find_varying(view, filter), terms) ? terms[0].cases : SIZE_MAX;
+}
+
+static uint64_t count_ids(const case_ranges *ranges)
+{
+    uint64_t ids = 0;
+    for (size_t i = 0; i < ranges->count; i++)
+        ids += (uint64_t)ranges->items[i].last - ranges->items[i].first + 1;
+    return ids;
+}
+
+static id_list list_ranges(struct txn *txn, const case_ranges *ranges)
+{
+    id_list ids = {0};
+    for (size_t i = 0; i < ranges->count; i++) {
+        struct case_range range = ranges->items[i];
+        catalog_list_cases(txn, range.first, (size_t)range.last - range.first + 1, &ids);
+        while (ids.count && ids.items[ids.count - 1] > range.last)
+            ids.count--;
+    }
+    return ids;
+}
+
+struct selection select_within(struct view *view, const struct filter *filter,
+                               const case_ranges *ranges)
 {
     struct selection selection = {.view = view, .filter = *filter};
     if (!view->shapes)
         view->shapes = filter->shapes;
-    uint64_t varying = 0;
-    for (size_t i = 0; i < filter->conditions.count; i++)
-        varying |= (uint64_t)view_key_varies(view, filter->conditions.items[i].key) << i;
-
+    uint64_t varying = find_varying(view, filter);
     struct index_term terms[FILTER_MAX_KEYS + 1] = {0};
     size_t term_count = find_terms(view, filter, varying, terms);
-    id_list ids = find_candidates(view, filter, terms, term_count);
+    bool by_ranges = ranges && (!term_count || count_ids(ranges) < terms[0].cases);
+    id_list ids = by_ranges ? list_ranges(&view->txn, ranges)
+                            : find_candidates(view, filter, terms, term_count);
     selection.own_arena = arena_new(&view->arena, 1, sizeof *selection.own_arena);
     *arena_push(&view->arena, &view->selection_arenas) = selection.own_arena;
     selection.cases.items =
         arena_new(selection.own_arena, ids.count, sizeof *selection.cases.items);
     selection.cases.capacity = ids.count;
-    struct case_loader loader = {view,    ids,    selection.cases.items, terms, term_count,
-                                 *filter, varying};
-    loader.filter.metric = NULL; /* it is one of the terms */
+    struct case_loader loader = {
+        view, ids, selection.cases.items, terms, by_ranges ? 0 : term_count, *filter, varying};
+    if (!by_ranges)
+        loader.filter.metric = NULL; /* it is one of the terms */
     selection.cases.count = select_cases(&loader);
     free(ids.items);
     return selection;
+}
+
+struct selection lmdb_view_select(struct view *view, const struct filter *filter)
+{
+    return select_within(view, filter, NULL);
 }

@@ -57,10 +57,14 @@ typedef ARRAY(struct case_range) case_ranges; /* ascending, and apart */
 
 #define EVERY_CASE (&(case_ranges){&(struct case_range){0, UINT32_MAX}, 1})
 
-/* The same for the cases in the ranges, in place of the selection's. */
+/* The same for the cases in the ranges, in place of the selection's unless they are NULL. */
 bool scan_case_ranges(const struct selection *, const case_ranges *, struct bounds,
                       bool (*visit)(void *context, struct rows *, struct error *), void *context,
                       struct error *);
+/* The cases that the index leaves a selection to read, or SIZE_MAX if it is of no help. */
+size_t select_count_candidates(struct view *, const struct filter *);
+/* view_select() without curation or shares, which may leave out cases beyond the ranges. */
+struct selection select_within(struct view *, const struct filter *, const case_ranges *);
 /* view_scan() of these lanes. */
 bool scan_lanes(const struct selection *, enum segment_lane first, enum segment_lane last,
                 bool (*visit)(void *context, struct rows *, struct error *), void *context,

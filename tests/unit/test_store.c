@@ -179,6 +179,21 @@ START_TEST(a_page_of_the_journal_reads_only_its_own_hosts_cases)
         batch_free(&batches[i]);
     }
     view_close(view);
+
+    struct arena arena = {0};
+    struct filter filter = FILTER_ALL;
+    assert_ok(filter_add_where(&arena, &filter, "host=others", &err));
+    size_t records = 0;
+    view = view_open(model.store);
+    assert_ok(journal_read(view, &filter, &(struct journal_page){2, 3, 0, count_records, &records},
+                           &err));
+    ck_assert_uint_eq(records, 0);
+    ck_assert_uint_le(view->cases.count, 10);
+    assert_ok(journal_read(view, &filter, &(struct journal_page){3, 4, 0, count_records, &records},
+                           &err));
+    ck_assert_uint_eq(records, 1);
+    view_close(view);
+    arena_free(&arena);
     model_free(&model);
 }
 END_TEST
