@@ -21,23 +21,27 @@ from tests.bench.wide_workload import Fleet
 from tests.support.harness import OPENER, Daemon
 
 CLIENTS = 20
-TREND_START = time.strftime("%Y-%m-%d", time.gmtime(time.time() - 29 * 86_400))
-QUESTIONS = {
+# What the dashboard's Overview, Fleet and Health ask. "branches" and "of-branch" are for a fleet
+# that also has results of pull requests.
+OPEN_INCIDENTS = "incidents?status=open&order=priority&limit=1000"
+OF_PAGES = {
     "facets": "facets?keys=branch,hardware,mode,quantization",
     "overview": "overview?limit=50",
     "branches": "overview/branches",
-    "trend": f"summary?from={TREND_START}&group_by=suite&granularity=day",
-    "changes": "compare?verdict=regressed,improved,changed",
-    "incidents": "incidents?status=open&order=priority&limit=1000",
+    "graph": "overview/performance",
+    "changes": "overview/changes",
+    "incidents": OPEN_INCIDENTS,
+    "of-branch": f"{OPEN_INCIDENTS}&where=branch=&where=branch=main",
+    "notes": "curation?action=annotate",
+    "mutes": "mutes",
     "hosts": "hosts",
-    "alerts": "alerts?kind=failing,overdue,health&limit=100000",
+    "alerts": "alerts?kind=failing,health,budget,overdue&limit=100000",
     "stragglers": "stragglers",
     "health": "health",
     "fabric": "fabric",
-    "compare": "compare",
-    "summary": "summary",
 }
-OF_RESULTS_ALONE = ["facets", "trend", "changes", "compare", "summary"]
+QUESTIONS = OF_PAGES | {"compare": "compare", "summary": "summary"}
+OF_RESULTS_ALONE = ["facets", "graph", "changes", "compare", "summary"]
 
 
 @dataclass
