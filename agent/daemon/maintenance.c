@@ -66,8 +66,9 @@ static void complain(struct maintenance *maintenance, const struct error *err)
 
 static bool may_go_on(struct interruption *interruption, struct error *err)
 {
-    return !((struct maintenance *)interruption)->api->activity->stopping ||
-           error_set(err, ERROR_BUSY, "the daemon is stopping");
+    const struct activity *activity = ((struct maintenance *)interruption)->api->activity;
+    return (!activity->stopping && !activity->measuring) ||
+           error_set(err, ERROR_BUSY, "the daemon is stopping or measuring");
 }
 
 static void seal(struct maintenance *maintenance, struct error *err)
