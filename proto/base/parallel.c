@@ -27,14 +27,45 @@ static void *run_task(void *context)
     return NULL;
 }
 
-void task_start(struct task *task, void (*work)(void *), void *context)
+static void *run_thread(void *context)
 {
-    task_wait(task);
+    struct task *task = context;
+    sched_setaffinity(0, sizeof task->processors, &task->processors);
+    return run_task(task);
+}
+
+/* Linux often queues a new thread behind its maker, and moves it only milliseconds later. So it
+ * starts on another processor, unless there is none or a sandbox forbids the choice. */
+static bool start_elsewhere(struct task *task)
+{
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof task->processors, &task->processors) != 0)
+        return false;
+    cpu_set_t others = task->processors;
+    CPU_CLR(here, &others);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    bool started = CPU_COUNT(&others) &&
+                   pthread_attr_setaffinity_np(&attributes, sizeof others, &others) == 0 &&
+                   pthread_create(&task->thread, &attributes, run_thread, task) == 0;
+    pthread_attr_destroy(&attributes);
+    return started;
+}
+
+static bool start_thread(struct task *task, void (*work)(void *), void *context)
+{
     task->work = work;
     task->context = context;
     task->is_working = true;
-    task->has_thread = pthread_create(&task->thread, NULL, run_task, task) == 0;
-    if (!task->has_thread)
+    task->has_thread =
+        start_elsewhere(task) || pthread_create(&task->thread, NULL, run_task, task) == 0;
+    return task->has_thread;
+}
+
+void task_start(struct task *task, void (*work)(void *), void *context)
+{
+    task_wait(task);
+    if (!start_thread(task, work, context))
         run_task(task);
 }
 
@@ -71,10 +102,9 @@ static bool take_offer(struct partner *partner, int next_state)
     return atomic_compare_exchange_strong(&partner->state, &(int){PARTNER_OFFERED}, next_state);
 }
 
-static void *serve(void *context)
+static void serve(void *context)
 {
     struct partner *partner = context;
-    sched_setaffinity(0, sizeof partner->processors, &partner->processors);
     while (partner->state != PARTNER_DISMISSED) {
         if (take_offer(partner, PARTNER_WORKING)) {
             partner->work(partner->context);
@@ -82,28 +112,6 @@ static void *serve(void *context)
         }
         wait_while(partner, PARTNER_IDLE);
     }
-    return NULL;
-}
-
-/* It starts on another processor. Linux often queues a new thread behind its maker, since the
- * thread that handed over the question is still running, and moves it only milliseconds later. A
- * sandbox may forbid the choice. */
-static bool start_partner(struct partner *partner)
-{
-    int here = sched_getcpu();
-    bool is_known = here >= 0 && sched_getaffinity(0, sizeof(cpu_set_t), &partner->processors) == 0;
-    if (is_known && CPU_COUNT(&partner->processors) == 1)
-        return false;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    if (is_known) {
-        cpu_set_t others = partner->processors;
-        CPU_CLR(here, &others);
-        pthread_attr_setaffinity_np(&attributes, sizeof others, &others);
-    }
-    bool started = pthread_create(&partner->thread, &attributes, serve, partner) == 0;
-    pthread_attr_destroy(&attributes);
-    return started || pthread_create(&partner->thread, NULL, serve, partner) == 0;
 }
 
 void partner_begin(struct partner *partner)
@@ -115,15 +123,14 @@ void partner_begin(struct partner *partner)
 void partner_dismiss(struct partner *partner)
 {
     free_partner = partner->outer;
-    if (partner->has_thread && partner->state != PARTNER_DISMISSED)
+    if (partner->task.has_thread && partner->state != PARTNER_DISMISSED)
         announce(partner, PARTNER_DISMISSED);
 }
 
 void partner_end(struct partner *partner)
 {
     partner_dismiss(partner);
-    if (partner->has_thread)
-        pthread_join(partner->thread, NULL);
+    task_wait(&partner->task);
 }
 
 static void share(struct partner *partner, void (*work)(void *), void *first, void *second)
@@ -132,8 +139,8 @@ static void share(struct partner *partner, void (*work)(void *), void *first, vo
     partner->work = work;
     partner->context = second;
     announce(partner, PARTNER_OFFERED);
-    if (!partner->has_thread)
-        partner->has_thread = start_partner(partner);
+    if (!partner->task.has_thread)
+        start_thread(&partner->task, serve, partner);
     work(first);
     if (take_offer(partner, PARTNER_IDLE))
         work(second);

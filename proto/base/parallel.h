@@ -12,6 +12,7 @@ struct task {
     pthread_t thread;
     bool has_thread;
     atomic_bool is_working;
+    cpu_set_t processors; /* those that its owner may use */
 };
 
 /* Waits for the call before. If no thread can be had, the work is done at once. */
@@ -25,9 +26,7 @@ struct partner {
     _Alignas(128) atomic_int state;
     void (*work)(void *);
     void *context;
-    pthread_t thread;
-    bool has_thread;
-    cpu_set_t processors; /* those that its owner may use */
+    struct task task;
     struct partner *outer;
 };
 
