@@ -92,12 +92,12 @@ static void list_share(struct txn *txn, const struct filter *filter, id_list *id
 /* A second thread can be neither interrupted nor held to a question's memory, so it gets no more
  * than a moment's work. */
 enum {
-    CASES_WORTH_A_THREAD = 2000,
+    CASES_WORTH_A_THREAD = 1000,
     MOST_CASES_FOR_A_THREAD = 32000,
+    CASES_A_STEP = 128,
 };
 
-struct case_loader {
-    _Alignas(128) struct view *view;
+struct candidates {
     id_list ids;
     struct selected_case *selected; /* one for each of the ids */
     const struct index_term *terms;
@@ -106,53 +106,86 @@ struct case_loader {
     uint64_t varying;
 };
 
-/* Keeps the ids of the cases that pass. */
-static void select_half(void *context)
+/* Moves those of these candidates that pass to the front of them, and returns their number. */
+static size_t select_some(struct view *view, const struct candidates *all, size_t first,
+                          size_t count)
+{
+    id_list ids = {all->ids.items + first, count};
+    struct selected_case *selected = all->selected + first;
+    catalog_load_cases(view, &ids, all->terms, all->term_count);
+    size_t kept = 0;
+    for (size_t i = 0; i < ids.count && !view->txn.failed; i++) {
+        selected[kept] = (struct selected_case){catalog_case(view, ids.items[i])};
+        if (case_judge(&all->filter, all->varying, &selected[kept]))
+            ids.items[kept++] = ids.items[i];
+    }
+    return kept;
+}
+
+/* One thread goes forwards and one backwards until they meet, since the second starts late. */
+struct case_steps {
+    const struct candidates *all;
+    size_t count;
+    atomic_size_t taken;
+    uint8_t kept[MOST_CASES_FOR_A_THREAD / CASES_A_STEP];
+};
+
+struct case_loader {
+    _Alignas(128) struct view *view;
+    struct case_steps *steps;
+    bool backwards;
+    size_t done;
+};
+
+static void take_steps(void *context)
 {
     struct case_loader *loader = context;
-    id_list *ids = &loader->ids;
-    catalog_load_cases(loader->view, ids, loader->terms, loader->term_count);
-    size_t kept = 0;
-    for (size_t i = 0; i < ids->count && !loader->view->txn.failed; i++) {
-        loader->selected[kept] = (struct selected_case){catalog_case(loader->view, ids->items[i])};
-        if (case_judge(&loader->filter, loader->varying, &loader->selected[kept]))
-            ids->items[kept++] = ids->items[i];
+    struct case_steps *steps = loader->steps;
+    for (; steps->taken++ < steps->count; loader->done++) {
+        size_t step = loader->backwards ? steps->count - 1 - loader->done : loader->done;
+        size_t first = step * CASES_A_STEP,
+               count = MIN(steps->all->ids.count - first, CASES_A_STEP);
+        steps->kept[step] = (uint8_t)select_some(loader->view, steps->all, first, count);
     }
-    ids->count = kept;
+}
+
+/* The view holds one copy of each case. */
+static const struct stored_case *adopt(struct view *view, uint32_t id,
+                                       const struct stored_case *of_twin)
+{
+    const struct stored_case *known = cache_get(&view->cases, id);
+    if (!known)
+        cache_put(&view->cases, id, of_twin);
+    return known ? known : of_twin;
 }
 
 /* Returns how many pass. */
-static size_t select_cases(const struct case_loader *all)
+static size_t select_cases(struct view *view, const struct candidates *all)
 {
-    struct case_loader early = *all;
-    struct view *view = early.view;
-    size_t count = early.ids.count, half = count / 2;
-    bool in_halves = count >= CASES_WORTH_A_THREAD && count <= MOST_CASES_FOR_A_THREAD &&
-                     view->cases.count < half;
-    struct case_loader late = early;
-    late.view = in_halves ? view_twin(view) : NULL;
-    if (!late.view) {
-        select_half(&early);
-        return early.ids.count;
-    }
-    early.ids.count = half;
-    late.ids = (id_list){early.ids.items + half, count - half};
-    late.selected += half;
+    size_t count = all->ids.count;
+    bool is_shared = count >= CASES_WORTH_A_THREAD && count <= MOST_CASES_FOR_A_THREAD &&
+                     view->cases.count < count / 2;
+    struct view *twin = is_shared ? view_twin(view) : NULL;
+    if (!twin)
+        return count ? select_some(view, all, 0, count) : 0;
+    struct case_steps steps = {all, (count + CASES_A_STEP - 1) / CASES_A_STEP};
+    struct case_loader early = {view, &steps}, late = {twin, &steps, true};
     cache_reserve(&view->cases, count);
-    work_on_both(select_half, &early, &late);
+    cache_reserve(&twin->cases, count / 2);
+    work_on_both(take_steps, &early, &late);
     struct error err;
-    if (!txn_ok(&late.view->txn, &err))
+    if (!txn_ok(&twin->txn, &err))
         txn_fail(&view->txn, &err);
-    for (size_t i = 0; i < late.ids.count; i++) {
-        struct selected_case *selected = &early.selected[early.ids.count + i];
-        const struct stored_case *known = cache_get(&view->cases, late.ids.items[i]);
-        *selected = late.selected[i];
-        if (known)
-            selected->stored = known;
-        else
-            cache_put(&view->cases, late.ids.items[i], selected->stored);
+    size_t kept = 0;
+    for (size_t step = 0; step < steps.count && !view->txn.failed; step++) {
+        for (size_t i = step * CASES_A_STEP, end = i + steps.kept[step]; i < end; i++, kept++) {
+            all->selected[kept] = all->selected[i];
+            if (step >= early.done)
+                all->selected[kept].stored =
+                    adopt(view, all->ids.items[i], all->selected[i].stored);
+        }
     }
-    return view->txn.failed ? 0 : early.ids.count + late.ids.count;
+    return kept;
 }
 
 /* Postings have no checksum. But if a list has its length and no repeats, and each of its cases has
@@ -222,11 +255,11 @@ struct selection select_within(struct view *view, const struct filter *filter,
     selection.cases.items =
         arena_new(selection.own_arena, ids.count, sizeof *selection.cases.items);
     selection.cases.capacity = ids.count;
-    struct case_loader loader = {
-        view, ids, selection.cases.items, terms, by_ranges ? 0 : term_count, *filter, varying};
+    struct candidates all = {
+        ids, selection.cases.items, terms, by_ranges ? 0 : term_count, *filter, varying};
     if (!by_ranges)
-        loader.filter.metric = NULL; /* it is one of the terms */
-    selection.cases.count = select_cases(&loader);
+        all.filter.metric = NULL; /* it is one of the terms */
+    selection.cases.count = select_cases(view, &all);
     free(ids.items);
     return selection;
 }

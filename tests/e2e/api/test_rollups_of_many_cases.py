@@ -81,6 +81,11 @@ def test_many_cases_are_grouped_by_labels_dimensions_and_commits(aggregator):
         for series in found
     } == {group: ("us", [sum(values)], [len(values)]) for group, values in expected.items()}
 
+    kept = aggregator.get("rollups", **asked, group_by="name", where="dtype!=t1")["series"]
+    assert {series["name"]: series["sum"] for series in kept} == {
+        f"n{case}": [4 * case] for case in range(2100) if case % 5 != 1
+    }
+
 
 def test_weeks_that_are_added_side_by_side_are_those_added_one_by_one(aggregator):
     """A percentile makes it go one by one. Later hosts bring weeks before, among and after those of
