@@ -39,7 +39,7 @@ struct arena_block {
     unsigned char data[];
 };
 
-static _Thread_local size_t allocated_bytes;
+static _Thread_local size_t allocated_bytes, bytes_at_pause, pauses;
 
 static _Noreturn void out_of_memory(void)
 {
@@ -77,7 +77,19 @@ void *memory_resize(void *old, size_t count, size_t size)
 
 size_t memory_allocated(void)
 {
-    return allocated_bytes;
+    return pauses ? bytes_at_pause : allocated_bytes;
+}
+
+void memory_count_pause(void)
+{
+    if (pauses++ == 0)
+        bytes_at_pause = allocated_bytes;
+}
+
+void memory_count_resume(void)
+{
+    if (--pauses == 0)
+        allocated_bytes = bytes_at_pause;
 }
 
 char *memory_text(const char *text)

@@ -16,6 +16,9 @@ void *memory_resize(void *old, size_t count, size_t size) NEVER_NULL;
 char *memory_text(const char *text) NEVER_NULL;
 /* The bytes that this thread has asked for so far, whether or not it has released them. */
 size_t memory_allocated(void);
+/* That count stands still between these two calls, which nest. */
+void memory_count_pause(void);
+void memory_count_resume(void);
 
 /* Many allocations, released together. A zeroed arena is ready for use. */
 struct arena {

@@ -5,6 +5,8 @@
 #include "storage/open/open.h"
 #include "tests/unit/unit.h"
 
+#include <stdlib.h>
+
 static struct store *store;
 
 /* Takes over the batch. */
@@ -128,5 +130,32 @@ START_TEST(an_exclusion_that_is_undone_during_a_search_leaves_no_trace)
 }
 END_TEST
 
+enum {
+    MUCH_BYTES = 16 * 1024 * 1024
+};
+
+static void allocate_much(struct view_relay *relay)
+{
+    (void)relay;
+    meanwhile = NULL;
+    free(memory_new(MUCH_BYTES, 1));
+}
+
+START_TEST(work_on_what_is_kept_does_not_make_a_question_large)
+{
+    struct analysis_config config = {.kept = kept_findings_new()};
+    open_store();
+    meanwhile = allocate_much;
+    size_t before = memory_allocated();
+    ask(&config);
+    ck_assert_uint_lt(memory_allocated() - before, MUCH_BYTES);
+    allocate_much(NULL);
+    ck_assert_uint_ge(memory_allocated() - before, MUCH_BYTES);
+    kept_findings_free(config.kept);
+    store_close(store);
+}
+END_TEST
+
 UNIT_SUITE("kept findings", the_background_search_knows_the_names_of_dimensions,
-           an_exclusion_that_is_undone_during_a_search_leaves_no_trace)
+           an_exclusion_that_is_undone_during_a_search_leaves_no_trace,
+           work_on_what_is_kept_does_not_make_a_question_large)

@@ -106,12 +106,14 @@ bool kept_findings_divide(struct kept_findings *kept, struct store_survey *surve
 {
     pthread_mutex_lock(&kept->host_index_lock);
     kept->in_use = true;
+    memory_count_pause();
     struct interruption *askers = interruption_set(NULL); /* the next question needs it too */
     bool ok =
         store_host_index_update(&kept->host_index, &survey->relay, survey->config->shapes, err);
     interruption_set(askers);
     if (ok && survey->stamp != kept->host_index.host_index.stamp)
         survey_divide(survey, &kept->host_index.host_index, all_branches);
+    memory_count_resume();
     pthread_mutex_unlock(&kept->host_index_lock);
     return ok;
 }
@@ -176,6 +178,7 @@ bool kept_findings_take(const struct kept_subject *subject, struct view *view,
     struct kept_findings *kept = own ? own : config->kept;
     struct kept_slot *slot = find_slot(kept, subject);
     pthread_mutex_lock(&slot->lock);
+    memory_count_pause();
     adopt_config(slot, config);
     *taken = (struct kept_state){slot->state, &slot->survey, slot, own};
     if (begin_survey(kept, slot, view, err))
@@ -192,6 +195,7 @@ bool kept_state_update(const struct kept_state *taken, struct error *err)
 void kept_findings_release(struct kept_state *taken)
 {
     view_relay_end(&taken->survey->relay);
+    memory_count_resume();
     pthread_mutex_unlock(&taken->slot->lock);
     kept_findings_free(taken->own);
     *taken = (struct kept_state){0};

@@ -25,7 +25,9 @@ bool kept_findings_in_use(const struct kept_findings *);
  * come since the last call. Sets `is_history` if results of more than a night or two arrived. */
 bool kept_findings_update(struct kept_findings *, struct view *, bool *is_history, struct error *);
 
-/* A subject's state, which the caller has to itself until it releases it. */
+/* A subject's state, which the caller has to itself until it releases it. That bounds the memory of
+ * such work, so memory_allocated() leaves it out, and a question waits for no turn on its account.
+ */
 struct kept_state {
     void *state;
     struct store_survey *survey; /* up to date, unlike the state */
