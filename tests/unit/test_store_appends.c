@@ -89,7 +89,7 @@ END_TEST
 /* Segments without their bytes. Hosts take turns, and each has its own range of cases. */
 struct paper_store {
     uint32_t hosts, host_cases;
-    struct segment segments[1024];
+    struct segment segments[4096];
     size_t count, most;
     uint64_t rows, rewritten_rows, largest_input;
 };
@@ -144,9 +144,9 @@ START_TEST(a_year_lies_in_as_few_segments_with_ten_times_the_hosts)
     for (uint32_t hosts = 20; hosts <= 200; hosts *= 10) {
         const struct paper_store *store = run_on_paper(hosts, 250, 365);
         ck_assert_uint_le(store->count, 4);
-        ck_assert_uint_le(store->most, 300);
+        ck_assert_uint_le(store->most, 14 * (size_t)hosts);
         ck_assert_uint_ge(store->rewritten_rows, store->rows);
-        ck_assert_uint_le(store->rewritten_rows, 5 * store->rows);
+        ck_assert_uint_le(store->rewritten_rows, 4 * store->rows);
     }
 }
 END_TEST

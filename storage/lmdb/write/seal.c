@@ -128,16 +128,27 @@ static bool carry_out(struct sealing *s, struct merge_plan plan, struct merge_ma
            (go_past_damage(false, err, s->damage) && mark_damaged(s->store, first, plan.count));
 }
 
+/* Whether an acknowledgement can leave these heads to the daemon's upkeep. */
+static bool is_for_upkeep(const struct sealing *s, struct merge_plan plan)
+{
+    pthread_mutex_lock(&s->store->lock);
+    bool is_free = s->store->merging == MERGE_NONE;
+    pthread_mutex_unlock(&s->store->lock);
+    return is_free && s->terms.urge == SEAL_HEADS_IF_DUE &&
+           merge_is_long(s->segments.items + plan.first, plan.count);
+}
+
 /* One thread seals, and the others go on appending unless it falls behind. */
 static bool seal_heads(struct sealing *s, struct error *err)
 {
-    if (!plan_next(s, plan_sealing).count)
+    struct merge_plan plan = plan_next(s, plan_sealing);
+    if (!plan.count)
         return true;
     bool idle = is_idle(s->terms.urge), ok;
     bool waits = idle || seal_is_overdue(s->segments.items, s->segments.count);
-    if ((waits ? pthread_mutex_lock : pthread_mutex_trylock)(&s->store->sealing) != 0)
+    if ((!waits && is_for_upkeep(s, plan)) ||
+        (waits ? pthread_mutex_lock : pthread_mutex_trylock)(&s->store->sealing) != 0)
         return true;
-    struct merge_plan plan;
     while ((ok = read_lane(s, err)) && (plan = plan_next(s, plan_sealing)).count &&
            (ok = carry_out(s, plan, (struct merge_manner){.short_lived = !idle}, err))) {
     }

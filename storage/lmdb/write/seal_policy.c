@@ -13,6 +13,8 @@ enum {
 
 enum {
     LONG_CHUNK_ROWS = 12,
+    MAX_HEADS = 4096,
+    MAX_HEAD_BYTES = 48 * 1024 * 1024,
     RESTING_BATCHES = 256,
 };
 
@@ -67,19 +69,47 @@ static size_t count_sealed(const struct segment *segments, size_t count)
     return count;
 }
 
-static bool heads_reach(const struct segment *segments, size_t count, const struct policy *policy,
+struct head_sizes {
+    uint64_t count, rows, bytes;
+    struct bounds bounds;
+};
+
+/* Of as many as one merge takes. */
+static struct head_sizes add_up(const struct segment *heads, size_t count)
+{
+    struct head_sizes sum = {.bounds = BOUNDS_NONE};
+    for (; sum.count < MIN(count, MAX_HEADS) && sum.bytes < MAX_HEAD_BYTES; sum.count++) {
+        sum.rows += heads[sum.count].rows;
+        sum.bytes += heads[sum.count].bytes;
+        bounds_widen(&sum.bounds, heads[sum.count].bounds);
+    }
+    return sum;
+}
+
+/* Sealing results into short chunks would only copy them, so it waits if long ones are in reach. */
+static bool gain_by_waiting(struct head_sizes sum)
+{
+    double cases = (double)sum.bounds.last_case - sum.bounds.first_case + 1,
+           times = LONG_CHUNK_ROWS * cases / (double)sum.rows;
+    return times > 1 && times * (double)sum.count <= MAX_HEADS &&
+           times * (double)sum.bytes <= MAX_HEAD_BYTES;
+}
+
+/* How many of the heads to seal, if they have reached `times` the policy's. */
+static size_t count_due(const struct segment *heads, size_t count, const struct policy *policy,
                         size_t times)
 {
-    size_t sealed = count_sealed(segments, count), heads = count - sealed;
-    uint64_t bytes = 0;
-    for (size_t i = sealed; i < count; i++)
-        bytes += segments[i].bytes;
-    return heads > 0 && (heads >= times * policy->heads || bytes >= times * policy->head_bytes);
+    struct head_sizes sum = add_up(heads, count);
+    bool is_due = sum.count >= times * policy->heads || sum.bytes >= times * policy->head_bytes;
+    if (is_due && policy == &busy && heads->lane == LANE_RESULTS)
+        is_due = !gain_by_waiting(add_up(heads, (count + times - 1) / times));
+    return is_due ? sum.count : 0;
 }
 
 bool seal_is_overdue(const struct segment *segments, size_t count)
 {
-    return heads_reach(segments, count, &busy, 2);
+    size_t sealed = count_sealed(segments, count);
+    return sealed < count && count_due(segments + sealed, count - sealed, &busy, 2);
 }
 
 bool lane_rests(const struct segment *segments, size_t count, uint64_t last_batch)
@@ -93,10 +123,11 @@ bool lane_rests(const struct segment *segments, size_t count, uint64_t last_batc
 struct merge_plan plan_sealing(const struct segment *segments, size_t count,
                                struct merge_terms terms)
 {
-    if (!heads_reach(segments, count, policies[terms.urge], 1))
-        return (struct merge_plan){0};
     size_t sealed = count_sealed(segments, count);
-    return (struct merge_plan){sealed, fitting(segments + sealed, count - sealed, 0).count};
+    if (sealed == count)
+        return (struct merge_plan){0};
+    return (struct merge_plan){
+        sealed, count_due(segments + sealed, count - sealed, policies[terms.urge], 1)};
 }
 
 struct merge_plan plan_merging(const struct segment *segments, size_t count,

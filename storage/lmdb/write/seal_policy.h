@@ -20,7 +20,7 @@ struct merge_plan plan_merging(const struct segment *segments, size_t count, str
 
 /* Whether so many heads have gathered that appends should wait for their sealing. */
 bool seal_is_overdue(const struct segment *segments, size_t count);
-/* Whether merging them may take seconds or more. */
+/* Whether merging them takes longer than a request should wait. */
 bool merge_is_long(const struct segment *segments, size_t count);
 /* Whether so many batches have come since the lane's last that its own writers seem to rest. */
 bool lane_rests(const struct segment *segments, size_t count, uint64_t last_batch);
