@@ -70,22 +70,12 @@ static struct label_part part_of(const struct groups *g, struct label label)
                                (int)(key - g->keys.items)};
 }
 
-/* Fills in the values that are still missing. */
-static inline struct hash take_labels(struct group_planner *p, struct labels labels,
-                                      const char **values)
+static inline const struct label_part *find_part(struct group_planner *p, struct label label)
 {
-    struct hash sum = {0};
-    for (size_t i = 0; i < labels.count; i++) {
-        size_t number = label_number(&p->numbers, labels.items[i]);
-        if (number == p->parts.count)
-            *array_push(&p->parts) = part_of(p->groups, labels.items[i]);
-        const struct label_part *part = &p->parts.items[number];
-        if (part->key != NO_KEY && !values[part->key]) {
-            values[part->key] = labels.items[i].value;
-            sum = hash_sum(sum, part->hash);
-        }
-    }
-    return sum;
+    size_t number = label_number(&p->numbers, label);
+    if (number == p->parts.count)
+        *array_push(&p->parts) = part_of(p->groups, label);
+    return &p->parts.items[number];
 }
 
 static bool differ(const struct stored_metric *a, const struct stored_metric *b)
@@ -123,12 +113,22 @@ static void plan_case(struct group_planner *p, size_t position)
         memset(g->values + position * g->keys.count, 0, g->keys.count * sizeof *values);
     if (stored->metrics != p->metrics)
         take_metrics(p, stored);
-    struct hash hash = g->by_labels ? stored->labels_hash : (struct hash){0};
-    if (g->keys.count)
-        hash = take_labels(p, stored->labels, values);
-    if (p->has_dimensions)
-        hash = hash_sum(hash, take_labels(p, stored->shape.dimensions, values));
-    p->hashes[position] = hash_sum(hash, p->family);
+    struct hash hash = g->by_labels ? hash_sum(p->family, stored->labels_hash) : p->family;
+    const struct label *labels = stored->labels.items, *dimensions = stored->shape.dimensions.items;
+    for (size_t i = 0, count = g->keys.count ? stored->labels.count : 0; i < count; i++) {
+        const struct label_part *part = find_part(p, labels[i]);
+        hash = hash_sum(hash, part->hash);
+        if (part->key != NO_KEY)
+            values[part->key] = labels[i].value;
+    }
+    for (size_t i = 0; p->has_dimensions && i < stored->shape.dimensions.count; i++) {
+        const struct label_part *part = find_part(p, dimensions[i]);
+        if (part->key == NO_KEY || values[part->key]) /* a label goes first */
+            continue;
+        hash = hash_sum(hash, part->hash);
+        values[part->key] = dimensions[i].value;
+    }
+    p->hashes[position] = hash;
     g->plans[position] = (struct group_plan){values, .metric = (uint16_t)(p->metric - p->metrics),
                                              (uint8_t)row_part_of(g, values)};
 }

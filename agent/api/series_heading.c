@@ -1,6 +1,7 @@
 #include "agent/api/series_heading.h"
 
 #include "agent/analysis/display.h"
+#include "proto/base/vectors.h"
 
 #include <stdlib.h>
 
@@ -13,6 +14,8 @@ enum {
 #define LITERAL(text) text, strlen(text)
 #define BEFORE_LABELS "\"labels\":{"
 #define BEFORE_NAME "},\"name\":\""
+
+typedef char copy_step __attribute__((vector_size(COPY_STEP), aligned(1), may_alias));
 
 /* Some of the writer's `spellings`. */
 struct spelling {
@@ -120,10 +123,9 @@ static inline void make_latest(struct heading_writer *writer, const struct label
 static inline char *copy_spelling(char *to, const char *spellings, struct spelling spelling)
 {
     const char *from = spellings + spelling.start;
-    size_t done = 0;
-    do {
-        memcpy(to + done, from + done, COPY_STEP);
-    } while ((done += COPY_STEP) < spelling.length);
+    *(copy_step *)to = *(const copy_step *)from;
+    for (size_t done = COPY_STEP; done < spelling.length; done += COPY_STEP)
+        *(copy_step *)(to + done) = *(const copy_step *)(from + done);
     return to + spelling.length;
 }
 
@@ -137,7 +139,7 @@ static inline char *copy_name(char *to, const struct heading_writer *writer)
     return to - strlen(DISPLAY_SEPARATOR);
 }
 
-static void write_json(const struct heading_writer *writer, struct emitter *e)
+WIDE_VECTORS static void write_json(const struct heading_writer *writer, struct emitter *e)
 {
     emit_written_items(e, &(struct buffer){0}, 2);
     const char *spellings = writer->spellings.data;

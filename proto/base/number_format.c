@@ -16,16 +16,24 @@ struct decimal {
     int places;
 };
 
-/* Halves the number into groups of four, two and one digits, all groups at once. Writes the last
- * `count` of its eight digits, and may spoil the bytes up to the eighth. */
-static inline char *write_group(char *text, uint64_t number, int count)
+#define ZEROS UINT64_C(0x3030303030303030)
+
+/* Its eight digits as bytes, the first lowest. Halves the number into groups of four, two and one
+ * digits, all groups at once. */
+static inline uint64_t digits_of_group(uint64_t number)
 {
     uint64_t fours = (uint32_t)number / 10000 | (uint64_t)((uint32_t)number % 10000) << 32;
     uint64_t hundreds = fours * 5243 >> 19 & 0x0000007f0000007f;
     uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
     uint64_t tens = twos * 103 >> 10 & 0x000f000f000f000f;
-    uint64_t ones = tens | (twos - 10 * tens) << 8 | 0x3030303030303030;
-    memcpy(text, &(uint64_t){htole64(ones >> 8 * (8 - count))}, sizeof ones);
+    return tens | (twos - 10 * tens) << 8;
+}
+
+/* Writes the last `count` of eight digits, and may spoil the bytes up to the eighth. */
+static inline char *write_group(char *text, uint64_t number, int count)
+{
+    uint64_t digits = digits_of_group(number) | ZEROS;
+    memcpy(text, &(uint64_t){htole64(digits >> 8 * (8 - count))}, sizeof digits);
     return text + count;
 }
 
@@ -152,12 +160,36 @@ static size_t print_slowly(double value, char text[NUMBER_TEXT_BYTES])
     }
 }
 
+/* Most measurements have at most eight decimals. Below 1e7 that makes 15 digits, and no two such
+ * numbers read as the same double, so none is shorter. NULL for any other value. */
+static inline char *write_short(char *text, double value)
+{
+    if (!(value >= 1e-5 && value < 1e7))
+        return NULL;
+    int64_t scaled = (int64_t)(value * 1e8 + 0.5), whole = (int64_t)value;
+    if ((double)scaled / 1e8 != value)
+        return NULL;
+    uint64_t before = digits_of_group((uint64_t)whole);
+    uint64_t after = digits_of_group((uint64_t)scaled - (uint64_t)whole * GROUP);
+    int zeros = __builtin_ctzll(before | UINT64_C(1) << 56) / 8;
+    memcpy(text, &(uint64_t){htole64((before | ZEROS) >> 8 * zeros)}, sizeof before);
+    text += 8 - zeros;
+    *text = '.';
+    memcpy(text + 1, &(uint64_t){htole64(after | ZEROS)}, sizeof after);
+    return after ? text + 9 - __builtin_clzll(after) / 8 : text;
+}
+
 size_t number_format(double value, char text[NUMBER_TEXT_BYTES])
 {
+    char *end = write_short(text, value);
+    if (end) {
+        *end = '\0';
+        return (size_t)(end - text);
+    }
     struct decimal decimal = {0};
     if (!number_is_integer(value) && !find_shortest(fabs(value), &decimal))
         return print_slowly(value, text);
-    char *end = write_whole(text, value);
+    end = write_whole(text, value);
     if (decimal.places)
         end = write_fraction(end, fabs(value), decimal);
     *end = '\0';

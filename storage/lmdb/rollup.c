@@ -49,13 +49,17 @@ static bool build(struct builder *first, struct builder *second, struct error *e
                              first->kept_values + second->kept_values, err);
 }
 
-/* How many of the ordered series come before the other. Halves tend to alternate in long stretches,
- * so the search takes growing steps. */
+/* How many of the ordered series come before the other. Halves tend to alternate in long stretches
+ * of equal length, so the search takes growing steps from the latest length on. */
 static size_t count_before(const struct rollup_series *series, size_t count,
-                           const struct rollup_series *other)
+                           const struct rollup_series *other, size_t guess)
 {
-    size_t low = 0, high = 0;
-    for (; high < count && builder_compare_series(&series[high], other) <= 0; high = 2 * high + 1)
+    size_t low = 0;
+    if (guess > 1 && guess <= count && builder_compare_series(&series[guess - 1], other) <= 0)
+        low = guess;
+    size_t high = low;
+    for (size_t step = 1; high < count && builder_compare_series(&series[high], other) <= 0;
+         high += step, step *= 2)
         low = high + 1;
     for (high = MIN(high, count); low < high;)
         if (builder_compare_series(&series[(low + high) / 2], other) <= 0)
@@ -70,9 +74,12 @@ static void merge_series(struct rollup *rollup, struct rollup *other)
 {
     const struct rollup_series *from[] = {rollup->series.items, other->series.items};
     size_t left[] = {rollup->series.count, other->series.count}, total = left[0] + left[1];
+    size_t latest[2] = {0};
     struct rollup_series *merged = memory_resize(NULL, total, sizeof *merged);
     for (size_t done = 0, side = 0; done < total; side = !side) {
-        size_t count = left[!side] ? count_before(from[side], left[side], from[!side]) : left[side];
+        size_t count = left[!side] ? count_before(from[side], left[side], from[!side], latest[side])
+                                   : left[side];
+        latest[side] = count;
         if (count == 0)
             continue;
         memcpy(merged + done, from[side], count * sizeof *merged);
