@@ -77,23 +77,38 @@ static bool guess(case_ranges *ranges, struct view *view, const entry_list *entr
     return has_guessed;
 }
 
+struct row_count {
+    const entry_list *entries;
+    uint64_t missing;
+};
+
+static int compare_with_entry(const void *batch_number, const void *entry)
+{
+    return COMPARE(*(const uint64_t *)batch_number,
+                   (*(const struct journal_entry *const *)entry)->bounds.first_batch);
+}
+
 static bool count_down(void *context, struct rows *rows, struct error *err)
 {
     (void)err;
-    *(uint64_t *)context -= rows->count;
+    struct row_count *count = context;
+    for (size_t row = 0; row < rows->count; row++)
+        count->missing -=
+            bsearch(&(uint64_t){origin_batch(rows->origin[row])}, count->entries->items,
+                    count->entries->count, sizeof(void *), compare_with_entry) != NULL;
     return true;
 }
 
 static bool holds_all(const case_ranges *ranges, struct view *view, const entry_list *entries,
                       struct bounds bounds)
 {
-    uint64_t missing = 0;
+    struct row_count count = {entries};
     for (size_t i = 0; i < entries->count; i++)
-        missing += entries->items[i]->records;
+        count.missing += entries->items[i]->records;
     /* A failure sticks to the view. */
     scan_case_ranges(&(struct selection){.view = view, .filter = FILTER_ALL}, ranges, bounds,
-                     count_down, &missing, &(struct error){0});
-    return missing == 0;
+                     count_down, &count, &(struct error){0});
+    return count.missing == 0;
 }
 
 case_ranges batch_cases_find(struct view *view, const entry_list *entries, struct bounds bounds)

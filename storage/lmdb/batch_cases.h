@@ -6,6 +6,6 @@
 
 typedef ARRAY(const struct journal_entry *) entry_list;
 
-/* Ranges that hold every row of the entries, which are all that have rows within `bounds`. The
- * caller frees the items. */
+/* Ranges that hold every row of the entries, which are in order and lie within `bounds`. The caller
+ * frees the items. */
 case_ranges batch_cases_find(struct view *, const entry_list *, struct bounds);

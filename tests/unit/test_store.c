@@ -198,6 +198,32 @@ START_TEST(a_page_of_the_journal_reads_only_its_own_hosts_cases)
 }
 END_TEST
 
+START_TEST(a_batch_outside_a_pages_times_does_not_stand_in_for_another_hosts_rows)
+{
+    struct model model = model_new();
+    struct batch batches[5] = {0};
+    add_cases(&batches[0], "a", 2, 1);
+    add_cases(&batches[1], "others", 9000, 1);
+    add_cases(&batches[2], "a", 3, 3);
+    add_cases(&batches[2], "others", 1, 10);
+    add_cases(&batches[3], "a", 1, 5);
+    add_cases(&batches[4], "a", 1, 10);
+    assert_ok(store_append_all(model.store, batches, 5, &(struct append_counts){0}, &err));
+
+    struct view *view = view_open(model.store);
+    struct filter late = FILTER_ALL;
+    late.from_ms = 10;
+    size_t records = 0;
+    struct journal_page page = {2, 5, SIZE_MAX, count_records, &records};
+    assert_ok(journal_read(view, &late, &page, &err));
+    ck_assert_uint_eq(records, 2);
+    for (size_t i = 0; i < COUNT_OF(batches); i++)
+        batch_free(&batches[i]);
+    view_close(view);
+    model_free(&model);
+}
+END_TEST
+
 START_TEST(a_cursor_from_another_history_is_noticed)
 {
     uint64_t rng = 2;
@@ -472,6 +498,7 @@ END_TEST
 
 UNIT_SUITE("store", the_journal_gives_every_record_once_however_it_is_sealed,
            a_page_of_the_journal_reads_only_its_own_hosts_cases,
+           a_batch_outside_a_pages_times_does_not_stand_in_for_another_hosts_rows,
            a_cursor_from_another_history_is_noticed, rollups_agree_with_a_naive_reference,
            pages_of_runs_cover_every_record_once,
            repeats_far_apart_in_one_input_all_count_but_only_once,
