@@ -3,13 +3,18 @@
 #include "agent/analysis/changes/evidence.h"
 #include "agent/analysis/keys.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* How far a faint change may move. */
 #define LEEWAY_MS (7 * DAY_MS)
 
+#define SMALLEST_SIZE 0.001
+
 enum {
-    MOST_SAMPLED = 64
+    MOST_SAMPLED = 64,
+    GRADES_A_DOUBLING = 3,
+    LAST_GRADE = 40,
 };
 
 static bool is_for_the_worse(const struct change *change)
@@ -23,9 +28,18 @@ static uint32_t runner_of(const struct change *change)
     return (uint32_t)hash_join_text(host, labels_get(change->labels, "device")).low;
 }
 
-static uint32_t measure_of(const struct change *change)
+/* Of its size. A change that has none, such as one from 0, gets the last. */
+static int grade_of(const struct change *change)
 {
-    return (uint32_t)proof_peers_key(change->labels, change->metric).low;
+    double size =
+        fabs(change->after - change->before) / fmin(fabs(change->before), fabs(change->after));
+    return (int)fmax(fmin(GRADES_A_DOUBLING * log2(size / SMALLEST_SIZE), LAST_GRADE), 0);
+}
+
+static uint32_t measure_of(const struct change *change, int grade)
+{
+    struct hash peers = proof_peers_key(change->labels, change->metric);
+    return (uint32_t)hash_join(peers, hash_of_ids((uint64_t)grade, 0)).low;
 }
 
 static int compare_hashes(const void *a, const void *b)
@@ -68,7 +82,7 @@ const struct footprint *footprint_of(const struct incident *incident, struct are
         if (!change->confirmed || !is_for_the_worse(change))
             continue;
         *array_push(&footprint.runners) = runner_of(change);
-        *array_push(&footprint.measures) = measure_of(change);
+        *array_push(&footprint.measures) = measure_of(change, grade_of(change));
         footprint.from_ms = MIN(footprint.from_ms, MAX(change->time_ms - LEEWAY_MS, 0));
         /* What began after a change was confirmed is not that change. */
         footprint.until_ms =
@@ -97,6 +111,15 @@ bool footprint_merge(struct footprint *footprint, const struct footprint *more, 
 static bool is_within(const struct footprint *footprint, const struct change *change)
 {
     return change->time_ms >= footprint->from_ms && change->time_ms <= footprint->until_ms;
+}
+
+/* A large step can swallow a faint one shortly before it, and is then its series' only change. */
+static bool has_had_as_much(const struct footprint *footprint, const struct change *change)
+{
+    for (int grade = MAX(grade_of(change) - 1, 0); grade <= LAST_GRADE; grade++)
+        if (set_has(&footprint->measures, measure_of(change, grade)))
+            return true;
+    return false;
 }
 
 static int compare_series(const void *a, const void *b)
@@ -148,8 +171,7 @@ bool footprint_covers(struct footprint_search *search, const struct footprint *f
         sampled++;
         covered += is_for_the_worse(change) && is_within(footprint, change) &&
                    set_has(&footprint->runners, runner_of(change)) &&
-                   set_has(&footprint->measures, measure_of(change)) &&
-                   is_only_change(search, footprint, change);
+                   has_had_as_much(footprint, change) && is_only_change(search, footprint, change);
     }
     return 2 * covered > sampled;
 }

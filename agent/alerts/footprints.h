@@ -11,7 +11,7 @@ typedef ARRAY(uint32_t) hash_set; /* sorted */
 struct footprint {
     const char *name; /* of the incident's episode, or NULL */
     int64_t from_ms, until_ms;
-    hash_set runners, measures;
+    hash_set runners, measures; /* a measure is a case's metric, with the size of its change */
 };
 
 typedef ARRAY(struct footprint) footprint_list;

@@ -75,3 +75,25 @@ def test_a_series_that_splits_off_an_imported_incident_is_as_old(watcher):
     server.load(others + series("e", "k1", [*range(60, 31, -1), 3, 2, 1], {32: 1.2}))
     assert confirmed(server) == [("commit", 14), ("device", 1)]
     assert told(watcher) == []
+
+
+def test_a_large_step_that_hides_a_faint_one_in_its_series_is_news(watcher):
+    """It begins while the faint one is being confirmed, and becomes its series' only change."""
+
+    def night(age):
+        records = []
+        for host in "abcdefgh":
+            for name in (f"k{number}" for number in range(12)):
+                latency = 100 * random.Random(f"{host}{name}{age}").gauss(1, 0.006)
+                latency *= (1.02 if age <= 12 else 1) * (1.5 if age <= 9 and name == "k3" else 1)
+                members = dict(date=ago(days=age), host=host, name=name, commit=f"c{age}")
+                records.append(result(1, {"latency": round(latency, 2)}, **members))
+        return records
+
+    server = watcher.start()
+    server.load([record for age in range(40, 9, -1) for record in night(age)])
+    assert [alert["text"].split(":")[0] for alert in watcher.settled()] == ["Commit c12"]
+    for age in (9, 8):
+        server.load(night(age))
+        alerts = watcher.settled()
+    assert [alert["text"].split(":")[0] for alert in alerts] == ["Commit c12", "Commit c9"]
