@@ -13,6 +13,7 @@
 struct compared_part {
     struct largest_changes found;
     struct version latest; /* of a cohort's suite there; without `records` for a whole fleet */
+    version_list undated;  /* the cohort's commits that are only as old as their first record */
     struct arena arena;
 };
 
@@ -150,6 +151,19 @@ static struct version copy_version(struct arena *arena, struct version version)
     return version;
 }
 
+static void keep_versions(struct compared_part *part, const struct side *side)
+{
+    if (side->chosen.count)
+        part->latest = copy_version(&part->arena, side->chosen.items[0]);
+    for (size_t i = 0; i < side->candidates.count; i++) {
+        const struct version *version = &side->candidates.items[i];
+        if (version->commit && version_age_ms(version) == version->first_ms) {
+            struct version copy = copy_version(&part->arena, *version);
+            *arena_push(&part->arena, &part->undated) = copy;
+        }
+    }
+}
+
 static void free_part(void *part)
 {
     arena_free(&((struct compared_part *)part)->arena);
@@ -180,8 +194,8 @@ static struct compared_part *compare_part(const struct store_comparisons *all,
         note_sides(&taker, &query);
         part = memory_new(1, sizeof *part);
         merge(&part->arena, &part->found, &taker.found);
-        if (cohort && query.sides[SIDE_NEW].chosen.count)
-            part->latest = copy_version(&part->arena, query.sides[SIDE_NEW].chosen.items[0]);
+        if (cohort)
+            keep_versions(part, &query.sides[SIDE_NEW]);
     }
     comparison_query_free(&query);
     arena_free(&taker.arena);
@@ -236,16 +250,40 @@ static void clear(void *state)
 static const struct kept_subject subject = {sizeof(struct store_comparisons), .all_branches = true,
                                             .update = update, .clear = clear};
 
+static struct hash key_of(const struct version *version)
+{
+    return hash_join_text(hash_join_text((struct hash){0}, version->suite), version->commit);
+}
+
+/* Those that are some cohort's latest, the latest first. A cohort that lags behind does not make a
+ * commit younger than the others' records of it show. */
+static version_list list_latest(const struct store_comparisons *all, struct arena *arena)
+{
+    version_list versions = {0};
+    struct hash_map listed = {0};
+    for (size_t i = 0; i < all->parts.count; i++) {
+        const struct version *latest = &all->parts.items[i]->latest;
+        if (latest->records) {
+            *arena_push(arena, &versions) = *latest;
+            hash_map_intern(&listed, key_of(latest), 0);
+        }
+    }
+    for (size_t i = 0; i < all->parts.count; i++) {
+        const version_list *undated = &all->parts.items[i]->undated;
+        for (size_t j = 0; j < undated->count; j++)
+            if (hash_map_get(&listed, key_of(&undated->items[j]), &(size_t){0}))
+                *arena_push(arena, &versions) = undated->items[j];
+    }
+    hash_map_free(&listed);
+    return versions_merged(arena, &versions, VERSION_BY_SUITE);
+}
+
 /* A cohort that has not run its suite's latest commit has nothing to say about it. */
 static void merge_parts(const struct store_comparisons *all, struct arena *arena,
                         struct largest_changes *found)
 {
     struct arena scratch = {0};
-    version_list versions = {0};
-    for (size_t i = 0; i < all->parts.count; i++)
-        if (all->parts.items[i]->latest.records)
-            *arena_push(&scratch, &versions) = all->parts.items[i]->latest;
-    versions = versions_merged(&scratch, &versions, VERSION_BY_SUITE);
+    version_list versions = list_latest(all, &scratch);
     struct hash_map latest = {0};
     for (size_t i = 0; i < versions.count; i++)
         hash_map_intern(&latest, hash_join_text((struct hash){0}, versions.items[i].suite), i);

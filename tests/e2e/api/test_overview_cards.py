@@ -137,3 +137,16 @@ def test_in_a_small_fleet(aggregator, story):
 @pytest.mark.parametrize("story", STORIES)
 def test_in_a_fleet_of_several_cohorts(aggregator, story):
     story(aggregator, HOSTS)
+
+
+def test_a_cohort_that_runs_an_old_commit_late_does_not_hide_the_latest(aggregator):
+    last = NIGHTS - 2
+    slow = dict(factor=lambda name, host: 2)
+    for host in HOSTS:
+        aggregator.load(run(host, last - 1) + run(host, last, **slow))
+    late = dict(hardware="A100", commit=f"c{last - 1}")
+    aggregator.load(
+        [one for number in range(20, 40) for one in run(f"h{number}", last + 1, **late)]
+    )
+    assert len(assert_same_changes(aggregator)) == 1
+    assert aggregator.get("overview/changes")["new_commits"] == [f"c{last}"]
