@@ -62,14 +62,21 @@ def check_gap(replicas, aggregator, number):
     only_there = "prefer_localhost_replica=1&max_replica_delay_for_distributed_queries=300"
     log, seen = laggard.folder / "log", (laggard.folder / "log").stat().st_size
 
-    def is_refused():
-        return b"FROM records WHERE 0 IN" in log.read_bytes()[seen:]
+    def refusals():
+        return log.read_bytes()[seen:].count(b"FROM records WHERE 0 IN")
 
+    verify = "verify", "--clickhouse", f"{laggard.url}/benchd?{only_there}"
     with ThreadPoolExecutor(1) as pool:
-        check = pool.submit(benchd, "verify", "--clickhouse", f"{laggard.url}/benchd?{only_there}")
-        wait_for(lambda: check.done() or is_refused(), "the replica to be asked", 60)
+        check = pool.submit(benchd, *verify, status=None)
+        wait_for(lambda: check.done() or refusals() > 1, "the replica to be asked again", 60)
+        assert not check.done(), check.result()
         laggard.sql("SYSTEM START FETCHES benchd.records_local")
-        assert f"{-number} records" in check.result().stdout
+        done = check.result()
+    # The replica may put off its next fetch for ten seconds, which is as long as benchd waits.
+    if "has not caught up" in done.stderr:
+        replicas.await_level("benchd")
+        done = benchd(*verify)
+    assert done.returncode == 0 and f"{-number} records" in done.stdout
 
 
 def check_quorum_is_never_dropped(replicas):
