@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(benchd VERSION 0.1.0 LANGUAGES C)
+project(benchd VERSION 0.2.0 LANGUAGES C)
 
 option(BENCHD_WEB "Build the dashboard (needs Node.js and npm)" ON)
 option(BENCHD_TESTS "Build the unit tests and the hardware stand-ins" OFF)

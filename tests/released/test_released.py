@@ -25,7 +25,6 @@ from tests.released.replay import (
 from tests.support.harness import benchd, to_lines, wait_for
 from tests.support.relay import Relay
 from tests.support.results import result
-from tests.support.skips import by_design
 
 RELEASES = sorted(path.name for path in RELEASED.glob("[0-9]*"))
 NEW_RECORD = result(26, {"t": 0.1}, suite="late", name="a")
@@ -41,10 +40,7 @@ def release(request):
     return RELEASED / request.param
 
 
-NONE_YET = pytest.param(None, marks=pytest.mark.skip(by_design("0.1.0 had no second agent to pin")))
-with_second_agent = pytest.mark.parametrize(
-    "release", having(f"{SECOND}.jsonl.xz") or [NONE_YET], indirect=True
-)
+with_second_agent = pytest.mark.parametrize("release", having(f"{SECOND}.jsonl.xz"), indirect=True)
 
 
 @pytest.fixture
