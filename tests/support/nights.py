@@ -113,7 +113,12 @@ class Site:
         self.await_morning()
 
     def status(self, name="gemm"):
-        return next(s for s in self.agent.get("status")["suites"] if s["name"] == name)
+        """The status follows a reload a moment later."""
+
+        def listed():
+            return [s for s in self.agent.get("status")["suites"] if s["name"] == name]
+
+        return wait_for(listed, f"{name} in the status")[0]
 
     def doing(self):
         return self.status()["investigation"].get("doing", "")
